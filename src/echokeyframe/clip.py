@@ -1,0 +1,73 @@
+"""A decoded cine, ready for analysis."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Frames = NDArray[np.uint8]
+Timing = Literal["given", "frame_time_vector", "frame_time", "cine_rate", "timestamps", "header", "unknown"]
+VIEWS = ("A4C", "A2C", "A3C", "PLAX", "PSAX", "subcostal", "TEE", "fetal")
+
+
+class Box(NamedTuple):
+    """A rectangle in pixels. `right` and `bottom` lie just outside it, as in a slice."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def width(self) -> int:
+        return self.right - self.left
+
+    @property
+    def height(self) -> int:
+        return self.bottom - self.top
+
+    def scaled(self, x: float, y: float) -> "Box":
+        """The same area in a picture `x` times as wide and `y` times as tall, at least one pixel each way."""
+        left, top = int(self.left * x), int(self.top * y)
+        return Box(left, top, max(round(self.right * x), left + 1), max(round(self.bottom * y), top + 1))
+
+    def cut(self, frames: Frames) -> Frames:
+        """This area of each frame of a (T, H, W, ...) array."""
+        return frames[:, self.top : self.bottom, self.left : self.right]
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """The luminance of every frame of a source, shrunk, and what is known about it.
+
+    Source pixels are those of the full-size picture, after any rotation flag is applied.
+    """
+
+    frames: Frames
+    """(T, H, W): the whole picture, upright and with square pixels."""
+    source_size: tuple[int, int]
+    """Width and height in source pixels."""
+    times_s: NDArray[np.float64] | None = None
+    """The time of each frame, from 0. None where the source gives no rate."""
+    timing: Timing = "unknown"
+    region: Box | None = None
+    """Where the header places the B-mode picture, in source pixels."""
+    source: str | None = None
+    sop_instance_uid: str | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def fps(self) -> float | None:
+        """The mean frame rate."""
+        if self.times_s is None or self.times_s[-1] <= 0:
+            return None
+        return float((len(self.times_s) - 1) / self.times_s[-1])
+
+    def to_source(self, box: Box) -> Box:
+        """A box on `frames`, in source pixels."""
+        return box.scaled(self.source_size[0] / self.frames.shape[2], self.source_size[1] / self.frames.shape[1])
+
+    def from_source(self, box: Box) -> Box:
+        """A box in source pixels, on `frames`."""
+        return box.scaled(self.frames.shape[2] / self.source_size[0], self.frames.shape[1] / self.source_size[1])
