@@ -32,7 +32,7 @@ class Box(NamedTuple):
         left, top = int(self.left * x), int(self.top * y)
         return Box(left, top, max(round(self.right * x), left + 1), max(round(self.bottom * y), top + 1))
 
-    def cut(self, frames: Frames) -> Frames:
+    def cut(self, frames: NDArray) -> NDArray:
         """This area of each frame of a (T, H, W, ...) array."""
         return frames[:, self.top : self.bottom, self.left : self.right]
 

@@ -40,7 +40,11 @@ def open_npy(file: BinaryIO) -> Stream:
     open_array(np.broadcast_to(np.zeros((), dtype), shape))
     if bytes_left(file) < math.prod(shape) * dtype.itemsize:
         raise cut_off("it is shorter than its header says")
-    return open_array(np.frombuffer(file.read(math.prod(shape) * dtype.itemsize), dtype).reshape(shape, order="F" if is_fortran else "C"))
+    return open_array(
+        np.frombuffer(file.read(math.prod(shape) * dtype.itemsize), dtype).reshape(
+            shape, order="F" if is_fortran else "C"
+        )
+    )
 
 
 def open_nifti(file: BinaryIO) -> Stream:
@@ -54,13 +58,13 @@ def open_nifti(file: BinaryIO) -> Stream:
         raise NotACineError("it is a 3D volume over time, not a 2D cine.")
     count = math.prod(rest)
     check_size(width, height, count)
-    data, zooms = image.dataobj.reshape((width, height, count)), image.header.get_zooms()  # type: ignore[union-attr]
+    data, zooms = image.dataobj.reshape((width, height, count)), image.header.get_zooms()  # type: ignore[attr-defined]
     # Only the fourth axis is time. CAMUS keeps its frames on the third, with no rate.
     step = _SECONDS.get(image.header.get_xyzt_units()[1], 0) * float(zooms[3]) if rest[1:2] == [count] else 0
     return Stream(
         (width, height),
         _decoders(data[..., index].T for index in range(count)),
-        times_s=np.arange(count) * step,
+        times_s=[index * step for index in range(count)],
         timing="header",
         pixel_aspect=float(zooms[0] / zooms[1]) if zooms[1] else 1.0,
     )

@@ -39,7 +39,9 @@ def open_dicom(file: BinaryIO, threads: int) -> Iterator[Stream]:
         check_size(header.Columns, header.Rows, count)
         times, timing, notes = frame_times(header, count)
         region, aspect = tissue_region(header)
-        stream = Stream((header.Columns, header.Rows), [], times, timing, aspect, region, sop_instance_uid(header), notes)
+        stream = Stream(
+            (header.Columns, header.Rows), [], times, timing, aspect, region, sop_instance_uid(header), notes
+        )
         decoder = None if syntax in uid.MPEGTransferSyntaxes else FrameDecoder(header, syntax)
     if syntax.is_encapsulated:
         _check_fragments(pixels, 1 if decoder is None else count)

@@ -76,7 +76,11 @@ def frame_times(header: Dataset, count: int) -> tuple[NDArray[np.float64] | None
     points_at_step = Tag("FrameTime") in values(header, "FrameIncrementPointer") and "frame_time" in found
     timing: Timing = "frame_time" if points_at_step else next(iter(found), "unknown")
     is_vector_bad = len(vector) > 0 and "frame_time_vector" not in found and not points_at_step
-    return found.get(timing), timing, ["The Frame Time Vector does not fit the frames, so it was not used."] * is_vector_bad
+    return (
+        found.get(timing),
+        timing,
+        ["The Frame Time Vector does not fit the frames, so it was not used."] * is_vector_bad,
+    )
 
 
 def tissue_region(header: Dataset) -> tuple[Box | None, float]:

@@ -63,7 +63,9 @@ class FrameDecoder:
         if picture.size != self.shape[1::-1]:
             raise cut_off("a frame's size differs from the header's")
         # Scanners also write "RGB" over ordinary YCbCr JPEGs, which give themselves away by a marker or by subsampling.
-        is_unmarked = not {"jfif", "adobe"} & picture.info.keys() and all(layer[1:3] == (1, 1) for layer in picture.layer)
+        is_unmarked = not {"jfif", "adobe"} & picture.info.keys() and all(
+            layer[1:3] == (1, 1) for layer in picture.layer
+        )
         if self.photometric == "RGB" and is_unmarked:
             return imagecodecs.jpeg8_decode(data, colorspace="RGB", outcolorspace="RGB")
         return decode_picture(picture, halvings)
@@ -88,7 +90,7 @@ class FrameDecoder:
         if self.syntax in uid.JPEG2000TransferSyntaxes:
             imagecodecs.jpeg2k_decode(data, planar=False, out=out.view(f"i{out.itemsize}") if self.is_signed else out)
         elif self.syntax in uid.JPEGLSTransferSyntaxes:
-            decoded = imagecodecs.jpegls_decode(data, out=out.reshape(-1).view(np.uint8).data)
+            decoded = imagecodecs.jpegls_decode(data, out=out.reshape(-1).view(np.uint8).data)  # type: ignore[arg-type]
             out = decoded if decoded.shape == out.shape else decoded.transpose(1, 2, 0)
         else:
             unchanged = "RGB" if self.samples > 1 else "GRAYSCALE"

@@ -41,7 +41,9 @@ def frame_series(names: Iterable[str]) -> list[list[str]]:
 def open_folder(folder: Path) -> Stream:
     series = frame_series(path.name for path in folder.iterdir())
     if not series:
-        raise EchoKeyframeError("the folder holds no numbered pictures. For a folder of clips, pass a list of its files.")
+        raise EchoKeyframeError(
+            "the folder holds no numbered pictures. For a folder of clips, pass a list of its files."
+        )
     names = series[0]
     numbers = np.array([[float(number) for number in _numbers(name)] for name in names])
     counters = numbers[:, np.ptp(numbers, axis=0) > 0]

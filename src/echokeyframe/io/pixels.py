@@ -14,7 +14,9 @@ _CROP_SIDE = 64
 def count_halvings(size: tuple[int, int], crop_side: int | None = None) -> int:
     """Halving matches JPEG's own scaled decoding, so every format shrinks to the same picture."""
     halvings = 0
-    while min(size) >> halvings >= 2 * _SHORT_SIDE or (max(size) >> halvings > _LONG_SIDE and min(size) >> halvings >= 32):
+    while min(size) >> halvings >= 2 * _SHORT_SIDE or (
+        max(size) >> halvings > _LONG_SIDE and min(size) >> halvings >= 32
+    ):
         halvings += 1
     if crop_side and halvings and crop_side >> halvings < _CROP_SIDE:
         return halvings - 1
@@ -44,9 +46,9 @@ def to_bytes(frames: NDArray) -> Frames:
         frames = np.nan_to_num(frames, copy=False, posinf=0, neginf=0)
     low, high = float(frames.min()), float(frames.max())
     if low >= 0 and high <= 255.5:
-        low, top = 0, 1 if high <= 1.001 else 255
+        low, top = 0.0, 1.0 if high <= 1.001 else 255.0
     else:
         # Headers overstate their bit depth, so take the fewest bits that hold the data.
         top = 2 ** np.ceil(np.log2(high - low + 1)) - 1 if high - low > 255 else max(high - low, 1e-6)
     rows = frames.reshape(len(frames), -1)
-    return cv2.convertScaleAbs(rows, alpha=255 / top, beta=-255 * low / top).reshape(frames.shape)  # type: ignore[return-value]
+    return cv2.convertScaleAbs(rows, alpha=255 / top, beta=-255 * low / top).reshape(frames.shape)

@@ -49,7 +49,9 @@ def read_clip(source: Source, fps: float | None = None, crop: Sequence[int] | No
     """
     check_fps(fps)
     with _opened(source, threads) as stream:
-        halvings = count_halvings(stream.size, min(crop[2] - crop[0], crop[3] - crop[1]) if crop and len(crop) == 4 else None)
+        halvings = count_halvings(
+            stream.size, min(crop[2] - crop[0], crop[3] - crop[1]) if crop and len(crop) == 4 else None
+        )
         size = (stream.size[0] >> halvings, stream.size[1] >> halvings)
         pictures = []
         for picture in _decode_all(stream, lambda decode: shrink(decode(halvings), size), threads):
@@ -59,7 +61,9 @@ def read_clip(source: Source, fps: float | None = None, crop: Sequence[int] | No
         frames = _square_pixels(to_bytes(np.stack(pictures)), stream.pixel_aspect)
     times, timing = _times(stream, len(frames), fps)
     notes = stream.warnings if fps is None or stream.timing == "unknown" else []
-    return Clip(frames, stream.size, times, timing, stream.region, source_name(source), stream.sop_instance_uid, tuple(notes))
+    return Clip(
+        frames, stream.size, times, timing, stream.region, source_name(source), stream.sop_instance_uid, tuple(notes)
+    )
 
 
 def read_pictures(source: Source, indices: Collection[int] | None = None) -> Iterator[tuple[int, Frames]]:
@@ -91,7 +95,11 @@ def _opened(source: Source, threads: int) -> Iterator[Stream]:
         raise type(error)(f"{name}: {error}") from None
     except Exception as error:
         # Decoders raise every kind of error on bad bytes, and their messages may quote a header.
-        cause = f"{error.strerror.lower()}." if type(error).__module__ == "builtins" and isinstance(error, OSError) and error.strerror else None
+        cause = (
+            f"{error.strerror.lower()}."
+            if type(error).__module__ == "builtins" and isinstance(error, OSError) and error.strerror
+            else None
+        )
         raise EchoKeyframeError(f"{name}: {cause or cut_off(f'its decoder raised {type(error).__name__}')}") from None
 
 
@@ -113,7 +121,9 @@ def _open(source: Source, threads: int, stack: ExitStack) -> Stream:
         return _open_file(source if source.seekable() else io.BytesIO(source.read()), None, threads, stack)
     if hasattr(source, "__array__"):
         return open_array(source)
-    raise EchoKeyframeError(f"expected a path, bytes, a binary file, an array or a tensor, not {type(source).__name__}.")
+    raise EchoKeyframeError(
+        f"expected a path, bytes, a binary file, an array or a tensor, not {type(source).__name__}."
+    )
 
 
 def _open_file(file: BinaryIO, path: Path | None, threads: int, stack: ExitStack) -> Stream:

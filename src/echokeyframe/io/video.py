@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import BinaryIO
@@ -11,6 +12,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
 from numpy.typing import NDArray
+from PIL import GifImagePlugin
 
 from echokeyframe.errors import NotACineError
 from echokeyframe.io.containers import is_cut_off
@@ -18,16 +20,22 @@ from echokeyframe.io.pixels import shrink
 from echokeyframe.io.stream import MAX_SIDE, Decode, Stream, check_size, cut_off
 
 VIDEO_CONTAINERS = ("mov", "avi", "asf", "matroska", "gif", "ogg", "flv", "mpeg", "mpegts")
-_BYTE_LUMA_PLANE = {"gray", "nv12", *(f"yuv{j}{layout}p" for j in ("", "j") for layout in (410, 411, 420, 422, 440, 444))}
+_BYTE_LUMA_PLANE = {
+    "gray",
+    "nv12",
+    *(f"yuv{j}{layout}p" for j in ("", "j") for layout in (410, 411, 420, 422, 440, 444)),
+}
 # Naming the reader and allowing no protocol keeps a playlist or a reference inside a file from opening anything else.
-# The delays stop FFmpeg from making up a rate for a GIF that has none.
-_OPTIONS = {"protocol_whitelist": "none", "min_delay": "0", "default_delay": "0", "max_pixels": str(MAX_SIDE**2)}
+_OPTIONS = {"protocol_whitelist": "none", "min_delay": "0", "max_pixels": str(MAX_SIDE**2)}
 
 
 @contextmanager
 def open_video(file: BinaryIO, container_format: str, threads: int) -> Iterator[Stream]:
     if is_cut_off(file, container_format):
         raise cut_off("it is shorter than its header says")
+    # FFmpeg makes up 10 fps for a GIF with no delays.
+    has_times = container_format != "gif" or GifImagePlugin.GifImageFile(file).info.get("duration")
+    file.seek(0)
     with av.open(file, "r", format=container_format, options=_OPTIONS, metadata_errors="ignore") as container:
         track = container.streams.best("video")
         if not isinstance(track, av.VideoStream):
@@ -36,7 +44,8 @@ def open_video(file: BinaryIO, container_format: str, threads: int) -> Iterator[
         track.codec_context.options = {"max_pixels": _OPTIONS["max_pixels"]}
         frames = _intact_frames(container, track)
         try:
-            yield _stream(frames, track, container_format)
+            stream = _stream(frames, track, container_format)
+            yield stream if has_times else replace(stream, times_s=None, warnings=[])
         finally:
             # Decoder threads must be idle before their container closes.
             track.codec_context.flush_buffers()
@@ -93,5 +102,5 @@ def _picture(frame: av.VideoFrame, reformatter: VideoReformatter, turns: int, ha
 
 def _plane(frame: av.VideoFrame, channels: int) -> NDArray[np.uint8]:
     plane = frame.planes[0]
-    rows = np.frombuffer(plane, np.uint8).reshape(-1, abs(plane.line_size))[: frame.height, : frame.width * channels]
-    return rows.reshape(frame.height, frame.width, channels)
+    rows = np.asarray(memoryview(plane)).reshape(-1, abs(plane.line_size))
+    return rows[: frame.height, : frame.width * channels].reshape(frame.height, frame.width, channels)

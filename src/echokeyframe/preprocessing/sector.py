@@ -1,0 +1,84 @@
+"""Finds the ultrasound sector from what moves: text, scales and borders stand still, and an ECG trace is thin."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from echokeyframe.clip import Box, Frames
+
+_SAMPLED_FRAMES = 24
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+_FAN_IMBALANCE = 0.03
+
+
+def spread_sample(frames: Frames) -> Frames:
+    """Frames from the whole clip, at uneven steps so that they cannot lock on to the heart rate."""
+    if len(frames) <= _SAMPLED_FRAMES:
+        return np.ascontiguousarray(frames)
+    return frames[np.unique((np.arange(_SAMPLED_FRAMES) * _GOLDEN_RATIO % 1 * len(frames)).astype(int))]
+
+
+def measure_activity(frames: Frames) -> NDArray[np.float32]:
+    """(H, W): how much each pixel changes over the clip, in grey levels."""
+    sample = spread_sample(frames)
+    if len(sample) < 2:
+        return np.zeros(frames.shape[1:], np.float32)
+    rows = sample.reshape(len(sample), -1)
+    return cv2.reduce(cv2.absdiff(rows[1:], rows[:-1]), 0, cv2.REDUCE_AVG, dtype=cv2.CV_32F).reshape(frames.shape[1:])
+
+
+def find_sector(activity: NDArray[np.float32]) -> NDArray[np.uint8]:
+    """A mask of the convex area that holds most of the motion, or of the whole picture if nothing moves."""
+    side = min(activity.shape)
+    moving = (activity > max(0.07 * float(np.percentile(activity[::2, ::2], 97)), 0.25)).view(np.uint8)
+    solid = _morph(_morph(moving, cv2.MORPH_CLOSE, 0.008 * side), cv2.MORPH_OPEN, 0.03 * side)
+    count, parts = cv2.connectedComponents(_morph(solid, cv2.MORPH_CLOSE, 0.02 * side))
+    if count < 2:
+        return np.ones_like(moving)
+    weights = np.bincount(parts.ravel(), np.sqrt(activity).ravel())[1:]
+    main = bounding_box((parts == weights.argmax() + 1).view(np.uint8))
+    # A black cavity can cut one sector into pieces above each other. A second panel lies to the side.
+    for part in np.flatnonzero(weights > 0.2 * weights.max()) + 1:
+        other = bounding_box((parts == part).view(np.uint8))
+        if min(main.right, other.right) - max(main.left, other.left) > 0.5 * min(main.width, other.width):
+            parts[parts == part] = -1
+    mask = np.zeros_like(moving)
+    cv2.fillConvexPoly(mask, cv2.convexHull(cv2.findNonZero((parts == -1).view(np.uint8))), 1)
+    return mask
+
+
+def bounding_box(mask: NDArray[np.uint8]) -> Box:
+    left, top, width, height = cv2.boundingRect(mask)
+    return Box(left, top, left + width, top + height)
+
+
+def find_focus(activity: NDArray[np.float32]) -> Box:
+    """A near-square box around the strongest motion, so that a small heart fills more of the picture."""
+    height, width = activity.shape
+    energy = cv2.blur(activity, (max(min(height, width) // 16, 1) | 1,) * 2) ** 3 + 1e-6
+    spans = []
+    for profile in (energy.sum(0), energy.sum(1)):
+        share = np.concatenate([[0], np.cumsum(profile, dtype=np.float64)])
+        low, high = np.interp([0.02, 0.98], share / share[-1], np.arange(len(share)))
+        spans.append(((low + high) / 2, 1.22 * (high - low)))
+    least = max(0.85 * max(length for _, length in spans), 0.45 * min(height, width))
+    edges = []
+    for (middle, length), limit in zip(spans, (width, height), strict=True):
+        half = min(max(length, least), limit) / 2
+        middle = np.clip(middle, half, limit - half)
+        edges.append((round(middle - half), max(round(middle + half), round(middle - half) + 1)))
+    return Box(edges[0][0], edges[1][0], edges[0][1], edges[1][1])
+
+
+def turns_to_upright(mask: NDArray[np.uint8]) -> int:
+    """Anticlockwise quarter turns that put a fan's point at the top. 0 for a picture that is not a fan."""
+    moments, box = cv2.moments(mask), bounding_box(mask)
+    rightward = (moments["m10"] / moments["m00"] + 0.5 - box.left) / box.width - 0.5
+    downward = (moments["m01"] / moments["m00"] + 0.5 - box.top) / box.height - 0.5
+    heaviness = [downward, -rightward, -downward, rightward]
+    is_fan = abs(abs(downward) - abs(rightward)) > _FAN_IMBALANCE
+    return int(np.argmax(heaviness)) if is_fan else 0
+
+
+def _morph(mask: np.ndarray, operation: int, radius: float) -> np.ndarray:
+    return cv2.morphologyEx(mask, operation, np.ones((2 * max(round(radius), 1) + 1,) * 2, np.uint8))
