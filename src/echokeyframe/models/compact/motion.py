@@ -1,0 +1,57 @@
+"""Motion features with no learned weights. They look alike in simulated and real clips, which helps transfer."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+PICTURE_CHANNELS = 4
+FLOW_CHANNELS = 16
+
+
+def _unit_rms(values: Tensor) -> Tensor:
+    """Scale each clip of a batch by its own size."""
+    sample = values[:, :, ::3, ::3]
+    return values * torch.rsqrt(sample.square().mean(tuple(range(1, values.ndim)), keepdim=True) + 1e-8)
+
+
+def _pool(values: Tensor, factor: int) -> Tensor:
+    # Sums of strided views are several times as fast as avg_pool2d on single-channel frames.
+    for _ in range(factor // 2):
+        values = values[..., ::2, :] + values[..., 1::2, :]
+        values = values[..., ::2] + values[..., 1::2]
+    return values
+
+
+def _flow(picture: Tensor, change: Tensor, factor: int) -> Tensor:
+    """(B, T, h, w, 3): how far edges moved in x and in y, and how much changed, in blocks of `factor` pixels."""
+    slope_x = F.pad(picture[..., 2:] - picture[..., :-2], (1, 1))
+    slope_y = F.pad(picture[..., 2:, :] - picture[..., :-2, :], (0, 0, 1, 1))
+    energy = _pool(change * change, factor)
+    texture = _pool(torch.addcmul(slope_x * slope_x, slope_y, slope_y), factor) + energy
+    texture = texture + 0.3 * texture.mean((1, 2, 3), keepdim=True) + 1e-8
+    flow = torch.stack([_pool(change * slope_x, factor), _pool(change * slope_y, factor)], -1) / texture[..., None]
+    return torch.cat([_unit_rms(flow), _unit_rms((energy / texture).sqrt())[..., None]], -1)
+
+
+def _both_sides(steps: Tensor) -> tuple[Tensor, Tensor]:
+    """The step into each frame and the step out of it, from the T - 1 steps of a clip."""
+    padded = torch.cat([steps[:, :1], steps, steps[:, -1:]], 1)
+    return padded[:, :-1], padded[:, 1:]
+
+
+def motion_features(frames: Tensor) -> tuple[Tensor, Tensor]:
+    """Per-pixel channels (B, T, H, W, 4), and flow at a quarter of the size (B, T, H/4, W/4, 16)."""
+    frames = _unit_rms((frames + 0.02).sqrt() - 0.14)
+    mean = frames.mean(1, keepdim=True)
+    change, deviation = frames.diff(dim=1), frames - mean
+    between = torch.add(frames[:, :-1], change, alpha=0.5)
+    coarse = _pool(frames, 2)
+    coarse_mean = coarse.mean(1, keepdim=True)
+    flows = [
+        *_both_sides(_flow(between, change, 4)),
+        *_both_sides(_flow((coarse[:, :-1] + coarse[:, 1:]) / 2, coarse.diff(dim=1), 2)),
+        _flow((coarse + coarse_mean) / 2, coarse - coarse_mean, 2),
+        _pool(coarse, 2)[..., None] / 8 - 2,
+    ]
+    pictures = [frames, _unit_rms(deviation), *_both_sides(_unit_rms(change))]
+    return torch.stack(pictures, -1), torch.cat(flows, -1)

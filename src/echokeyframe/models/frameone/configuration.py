@@ -1,0 +1,68 @@
+from dataclasses import field
+from typing import Any
+
+from echokeyframe.clip import VIEWS
+from echokeyframe.errors import EchoKeyframeError
+from echokeyframe.models.base import KeyframeConfig
+
+
+class FrameOneConfig(KeyframeConfig):
+    """FrameONE. The defaults are the paper's size, and the last row of its ablation table."""
+
+    model_type = "echokeyframe-frameone"
+
+    image_size: int = 128
+    window: int = 50
+    window_overlap: int = 25
+    taper_windows: bool = False
+
+    views: list[str] = field(default_factory=lambda: ["A4C", "A2C", "PLAX", "PSAX"])
+    """One view gives the paper's single-view model."""
+    encoder_widths: list[int] = field(default_factory=lambda: [64, 128, 256, 512])
+    encoder_depths: list[int] = field(default_factory=lambda: [2, 2, 2, 2])
+    hidden_size: int = 256
+    temporal_kernel: int = 3
+    global_bases: int = 16
+    local_bases: int = 8
+    transformer_layers: int = 4
+    attention_heads: int = 8
+    feedforward_size: int = 1024
+    dropout: float = 0.1
+
+    use_iml: bool = True
+    """Intra-view multi-task learning: the temporal convolution and the view head."""
+    use_global_basis: bool = True
+    use_local_basis: bool = True
+
+    label_curve: str = "cosine"
+    """How the score runs between ED and ES: "cosine" or "linear"."""
+    keyframe_sigma: float = 2.0
+    smooth_l1_beta: float = 1.0
+    view_weight: float = 0.1
+    igm_weight: float = 0.1
+    penalty_weight: float = 0.1
+    peak_window: int = 5
+    threshold_margin: float = 0.1
+    view_threshold: float = 0.9
+    always_answer: bool = False
+    """The paper's fallback: give the curve's extremes where no event is found, in place of `no_heartbeat`."""
+
+    difference_init: bool = False
+    """A departure: the temporal convolution starts as a central difference."""
+    center_features: bool = False
+    """A departure: take each window's mean from its frame features."""
+    normalize_coefficients: bool = False
+    """A departure: batch norm before and after the softmax coefficients."""
+    change_channels: bool = False
+    """A departure: two of the encoder's three channels hold change, in place of copies of the grey frame."""
+    heart_head: bool = False
+    """A departure: one more output says whether a heart is beating at all."""
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        super().__post_init__(**kwargs)
+        if not self.views or not set(self.views) <= set(VIEWS):
+            raise EchoKeyframeError(f"views must be some of: {', '.join(VIEWS)}.")
+        if self.temporal_kernel % 2 == 0 or self.temporal_kernel < 3:
+            raise EchoKeyframeError("temporal_kernel must be odd and at least 3, or it would shift time.")
+        if self.label_curve not in ("cosine", "linear"):
+            raise EchoKeyframeError("label_curve must be 'cosine' or 'linear'.")

@@ -1,0 +1,172 @@
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from echokeyframe.clip import VIEWS
+from echokeyframe.decoding import Curves, Detection, decode_threshold, global_extremes, sure_view
+from echokeyframe.models.base import KeyframeModel, KeyframeOutput, Labels, masked_mean
+from echokeyframe.models.frameone import losses
+from echokeyframe.models.frameone.backbone import build_resnet, load_resnet_weights
+from echokeyframe.models.frameone.configuration import FrameOneConfig
+
+_IMAGENET_GREY_MEAN, _IMAGENET_GREY_STD = 0.449, 0.226
+
+
+class ChannelNorm(nn.BatchNorm1d):
+    def forward(self, sequence: Tensor) -> Tensor:
+        return super().forward(sequence.flatten(0, 1)).view_as(sequence)
+
+
+class Subspace(nn.Module):
+    """Equation 5's softmax coefficients, and one or more bases for equation 4 to rebuild the motion from."""
+
+    def __init__(self, config: FrameOneConfig, size: int, copies: int) -> None:
+        super().__init__()
+        self.project = nn.Linear(config.hidden_size, size, bias=False)
+        self.norm = ChannelNorm(size) if config.normalize_coefficients else nn.Identity()
+        self.bases = nn.Parameter(torch.randn(copies, size, config.hidden_size) / config.hidden_size**0.5)
+
+    def forward(self, motion: Tensor) -> Tensor:
+        return self.norm(self.project(motion)).float().softmax(-1)
+
+
+class FrameOneModel(KeyframeModel):
+    """FrameONE: scores each frame from 0 at ES to 1 at ED, through motion that is shared between views."""
+
+    config: FrameOneConfig
+    config_class = FrameOneConfig
+
+    def __init__(self, config: FrameOneConfig) -> None:
+        super().__init__(config)
+        width, kernel = config.hidden_size, config.temporal_kernel
+        self.backbone = build_resnet(config.encoder_widths, config.encoder_depths)
+        self.embed = nn.Linear(config.encoder_widths[-1], width)
+        self.temporal_conv = (
+            nn.Conv1d(width, width, kernel, padding=kernel // 2, padding_mode="replicate") if config.use_iml else None
+        )
+        if self.temporal_conv is not None and config.difference_init:
+            with torch.no_grad():
+                self.temporal_conv.weight.mul_(0.1)
+                self.temporal_conv.weight[..., kernel // 2 + 1] += torch.eye(width) / 2
+                self.temporal_conv.weight[..., kernel // 2 - 1] -= torch.eye(width) / 2
+        sizes = {
+            "global": config.global_bases * config.use_global_basis,
+            "local": config.local_bases * config.use_local_basis,
+        }
+        copies = {"global": 1, "local": len(config.views)}
+        self.subspaces = nn.ModuleDict(
+            {name: Subspace(config, size, copies[name]) for name, size in sizes.items() if size}
+        )
+        descriptor = sum(sizes.values()) or width
+        self.lift = nn.Sequential(
+            ChannelNorm(descriptor) if config.normalize_coefficients else nn.Identity(), nn.Linear(descriptor, width)
+        )
+        self.transformer = nn.Sequential(
+            *(
+                nn.TransformerEncoderLayer(
+                    width,
+                    config.attention_heads,
+                    config.feedforward_size,
+                    config.dropout,
+                    batch_first=True,
+                    norm_first=True,
+                )
+                for _ in range(config.transformer_layers)
+            ),
+            nn.LayerNorm(width),
+        )
+        self.phase_head = nn.Linear(width, 1)
+        self.view_head = nn.Linear(width, len(config.views)) if config.use_iml and len(config.views) > 1 else None
+        self.heart_head = nn.Linear(2 * width, 1) if config.heart_head else None
+        self.post_init()
+
+    def load_imagenet_weights(self, repo: str = "timm/resnet18.a1_in1k") -> None:
+        """Start the encoder from ImageNet weights, downloading them if `repo` is not a folder."""
+        load_resnet_weights(self.backbone, repo)
+
+    def forward(self, pixel_values: Tensor, labels: Labels | None = None) -> KeyframeOutput:
+        features = self.embed(self.backbone(self._channels(pixel_values)).pooler_output.flatten(1))
+        features = features.unflatten(0, pixel_values.shape[:2])
+        usual = features.mean(1, keepdim=True)
+        motion = features - usual if self.config.center_features else features
+        if self.temporal_conv is not None:
+            motion = self.temporal_conv(motion.mT).mT
+        coefficients = {name: subspace(motion) for name, subspace in self.subspaces.items()}
+        descriptor = torch.cat(list(coefficients.values()), -1).to(motion.dtype) if coefficients else motion
+        hidden = self.transformer(self.lift(descriptor) + _positions(motion))
+
+        length = pixel_values.shape[1]
+        curves = {"phase": self.phase_head(hidden)[..., 0].float().sigmoid()}
+        logits = {}
+        if self.view_head is not None:
+            logits["view"] = self.view_head(hidden.mean(1)).float()
+            curves["view"] = logits["view"].softmax(-1)[:, None].expand(-1, length, -1)
+        if self.heart_head is not None:
+            logits["heart"] = (
+                self.heart_head(torch.cat([hidden.mean(1, keepdim=True), usual], -1))[..., 0].float().expand(-1, length)
+            )
+            curves["heart"] = logits["heart"].sigmoid()
+        if labels is None:
+            return KeyframeOutput.of(curves, None)
+        return KeyframeOutput.of(curves, self._loss(curves["phase"], logits, motion.float(), coefficients, labels))
+
+    def _channels(self, frames: Tensor) -> Tensor:
+        channels = [(frames - _IMAGENET_GREY_MEAN) / _IMAGENET_GREY_STD] * 3
+        if self.config.change_channels:
+            changes = (frames - frames.mean(1, keepdim=True), torch.gradient(frames, dim=1)[0])
+            channels[1:] = [change / (change.std((1, 2, 3), keepdim=True) + 1e-4) for change in changes]
+        return torch.stack(channels, -1).flatten(0, 1).permute(0, 3, 1, 2)
+
+    def _loss(
+        self, scores: Tensor, logits: dict[str, Tensor], motion: Tensor, coefficients: dict[str, Tensor], labels: Labels
+    ) -> dict[str, Tensor]:
+        """Equation 7, term by term."""
+        config = self.config
+        target = labels["phase"] if config.label_curve == "linear" else (1 - torch.cos(math.pi * labels["phase"])) / 2
+        weights = losses.keyframe_weights(labels["ed_distance"], labels["es_distance"], config.keyframe_sigma)
+        parts = {"phase": losses.phase_loss(scores, target, weights, labels["mask"], config.smooth_l1_beta)}
+
+        # The last entry serves a label of -1, an unknown view.
+        own_index = [config.views.index(name) if name in config.views else -1 for name in (*VIEWS, "")]
+        view = torch.tensor(own_index, device=scores.device)[labels["view"]]
+        if "view" in logits:
+            errors = F.cross_entropy(logits["view"], view.clamp_min(0), reduction="none")
+            parts["view"] = config.view_weight * masked_mean(errors, view >= 0)
+            view = torch.where(view >= 0, view, logits["view"].argmax(-1))
+        if "heart" in logits:
+            errors = F.binary_cross_entropy_with_logits(logits["heart"], labels["heart"], reduction="none")
+            parts["heart"] = config.view_weight * masked_mean(errors, labels["heart_mask"])
+        if not coefficients:
+            return parts
+
+        chosen = {"global": torch.zeros_like(view), "local": view.clamp_min(0)}
+        bases = {name: self.get_parameter(f"subspaces.{name}.bases")[chosen[name]] for name in coefficients}
+        rebuilt = torch.stack([coefficients[name] @ bases[name] for name in bases]).sum(0)
+        penalty = config.igm_weight * config.penalty_weight
+        parts["reconstruction"] = config.igm_weight * losses.reconstruction_loss(rebuilt, motion)
+        parts["sparsity"] = (
+            penalty * torch.stack([losses.sparsity_loss(values) for values in coefficients.values()]).sum()
+        )
+        if len(bases) == 2:
+            parts["orthogonality"] = penalty * losses.orthogonality_loss(bases["global"][0], bases["local"])
+        return parts
+
+    def decode(self, curves: Curves, fps: float | None) -> Detection:
+        config, phase = self.config, curves["phase"]
+        keyframes = decode_threshold(phase, config.peak_window, config.threshold_margin)
+        if "heart" in curves and curves["heart"].mean() < 0.5:
+            keyframes = []
+        if not keyframes and config.always_answer:
+            keyframes = global_extremes(phase)
+        view = sure_view(curves["view"], config.views, config.view_threshold) if "view" in curves else None
+        return Detection(keyframes, {"phase": phase}, view)
+
+
+def _positions(sequence: Tensor) -> Tensor:
+    """Sinusoidal positions for a (B, T, d) sequence."""
+    _, length, width = sequence.shape
+    rates = 200 ** -torch.linspace(0, 1, width // 2, device=sequence.device)
+    angles = torch.arange(length, device=sequence.device)[:, None] * rates
+    return torch.cat([angles.sin(), angles.cos()], -1).to(sequence.dtype)

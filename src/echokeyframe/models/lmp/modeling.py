@@ -1,0 +1,96 @@
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from echokeyframe.decoding import Curves, Detection, decode_trajectory
+from echokeyframe.models.base import KeyframeModel, KeyframeOutput, Labels
+from echokeyframe.models.lmp.configuration import LmpConfig
+from echokeyframe.models.lmp.layers import edge_shifts, frame_decoder, frame_encoder, two_layer_mlp, warp
+from echokeyframe.models.lmp.orientation import direction_of_contraction
+
+_DISPLACEMENT_SCALE = 0.04
+
+
+def reconstruction_loss(static: Tensor, moving: Tensor, frames: Tensor) -> dict[str, Tensor]:
+    """Equation 2, averaged over a batch: the first term is a mean over time, and the second a sum."""
+    return {
+        "static": (static - frames).square().sum((2, 3)).mean(),
+        "motion": (moving - frames).square().sum((1, 2, 3)).mean(),
+    }
+
+
+class LmpModel(KeyframeModel):
+    """Latent Motion Profiling: an autoencoder whose frames differ only within a plane of its latent space."""
+
+    config: LmpConfig
+    config_class = LmpConfig
+    needs_labels = False
+    toward_es: Tensor
+
+    def __init__(self, config: LmpConfig) -> None:
+        super().__init__(config)
+        embedding, latent = config.encoder_widths[-1], config.latent_size
+        self.encoder = frame_encoder(3 if config.flow_channels else 1, config.encoder_widths)
+        self.static_mlp = two_layer_mlp(embedding, latent, latent)
+        self.motion_mlp = two_layer_mlp(embedding, latent, config.motion_axes)
+        self.free_basis = nn.Parameter(torch.randn(latent, config.motion_axes) / latent**0.5)
+        self.decoder = frame_decoder(latent, config.decoder_widths, 2 if config.warp_mean_frame else 1)
+        self.register_buffer("toward_es", torch.ones(config.motion_axes))
+        self.post_init()
+
+    @property
+    def basis(self) -> Tensor:
+        """E: (latent_size, motion_axes), with orthonormal columns."""
+        columns, triangle = torch.linalg.qr(self.free_basis.float())
+        # QR is free to flip a column from one step, or one device, to the next.
+        return columns * triangle.diagonal().sign()
+
+    def encode(self, pixel_values: Tensor) -> tuple[Tensor, Tensor]:
+        """The static latent (B, D), and the motion coefficients (B, T, K)."""
+        channels = [pixel_values, *(edge_shifts(pixel_values) if self.config.flow_channels else [])]
+        frames = torch.stack(channels, -1).flatten(0, 1).permute(0, 3, 1, 2)
+        embeddings = self.encoder(frames).unflatten(0, pixel_values.shape[:2])
+        motion = self.motion_mlp(embeddings).float()
+        if self.config.center_motion:
+            motion = motion - motion.mean(1, keepdim=True)
+        if self.config.normalize_motion:
+            motion = motion * torch.rsqrt(motion.square().mean((1, 2), keepdim=True) + 1e-8)
+        return self.static_mlp(embeddings.mean(1)), motion
+
+    def render(self, static: Tensor, motion: Tensor, pixel_values: Tensor) -> Tensor:
+        """Decode equation 1's latent, the static part plus E times the coefficients, into (B, T, H, W)."""
+        latents = static[:, None] + (motion @ self.basis.T).to(static.dtype)
+        decoded = self.decoder(latents.flatten(0, 1)).unflatten(0, motion.shape[:2]).float()
+        if self.config.warp_mean_frame:
+            return warp(pixel_values.mean(1, keepdim=True), _DISPLACEMENT_SCALE * decoded)
+        return decoded[:, :, 0].sigmoid()
+
+    def forward(self, pixel_values: Tensor, labels: Labels | None = None) -> KeyframeOutput:
+        """Any `labels`, even an empty dict, asks for the loss. Nothing in it is read."""
+        static, motion = self.encode(pixel_values)
+        loss_parts = None
+        if labels is not None:
+            pictures = self.render(static, torch.cat([torch.zeros_like(motion[:, :1]), motion], 1), pixel_values)
+            loss_parts = reconstruction_loss(pictures[:, :1], pictures[:, 1:], pixel_values)
+        return KeyframeOutput.of({"trajectory": motion}, loss_parts)
+
+    @torch.no_grad()
+    def walk(self, frames: Tensor, steps: int = 7) -> Tensor:
+        """The paper's figure 2, for one (T, H, W) clip: (K, steps, H, W) pictures along each motion axis in turn."""
+        static, motion = self.encode(frames[None])
+        low, high = motion[0].aminmax(dim=0)
+        paths = motion[0].mean(0).repeat(len(low), steps, 1)
+        for axis, path in enumerate(paths):
+            path[:, axis] = torch.linspace(low[axis], high[axis], steps)
+        return self.render(static.expand(len(paths), -1), paths, frames.expand(len(paths), -1, -1, -1)).clamp(0, 1)
+
+    @torch.no_grad()
+    def calibrate(self, clips: Iterable[Tensor]) -> None:
+        pairs = ((self.encode(clip[None])[1][0].cpu().numpy(), clip.cpu().numpy()) for clip in clips)
+        self.toward_es.copy_(torch.from_numpy(direction_of_contraction(pairs)))
+
+    def decode(self, curves: Curves, fps: float | None) -> Detection:
+        toward_es = np.array(self.toward_es.tolist())
+        return decode_trajectory(curves["trajectory"], fps, toward_es, self.config.trajectory_settings)
