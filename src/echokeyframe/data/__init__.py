@@ -1,0 +1,1 @@
+"""Data sets in one schema, and the transforms that turn their rows into training batches."""

@@ -1,0 +1,98 @@
+"""The one row format that every source of clips is loaded into."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset, Features, List, Value
+
+SPLITS = ("train", "validation", "test")
+FEATURES = Features(
+    {
+        "path": Value("string"),
+        "simulation": Value("string"),
+        "ed_frames": List(Value("int32")),
+        "es_frames": List(Value("int32")),
+        "complete": Value("bool"),
+        "view": Value("string"),
+        "patient": Value("string"),
+        "split": Value("string"),
+        "fps": Value("float64"),
+    }
+)
+"""
+path: a clip's file or folder.
+simulation: in place of a path, the arguments of `simulate` as JSON. Its labels are made with its frames.
+complete: every event of the clip is listed. Otherwise only the stretches between listed events count as labelled.
+view: one of `VIEWS`, "none" for a clip with no heart, or null.
+fps: overrides the file's own rate.
+"""
+
+Row = dict[str, Any]
+
+
+@dataclass
+class Rows:
+    """Collects a loader's rows, and counts those that it leaves out by reason."""
+
+    kept: list[Row] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def add(
+        self, path: str | Path | None = None, ed: Iterable[int] = (), es: Iterable[int] = (), **columns: Any
+    ) -> None:
+        if path is not None and not Path(path).exists():
+            return self.skip("its clip is missing")
+        row = {
+            "path": path and str(path),
+            "ed_frames": sorted(ed),
+            "es_frames": sorted(es),
+            "complete": False,
+        } | columns
+        row["patient"] = row.get("patient") or row["path"]
+        return self.kept.append(dict.fromkeys(FEATURES) | row)
+
+    def skip(self, reason: str) -> None:
+        self.skipped[reason] += 1
+
+    def to_dataset(self) -> Dataset:
+        return Dataset.from_list(self.kept, FEATURES)
+
+
+def has_labels(row: Row) -> bool:
+    return bool(row["simulation"] or row["ed_frames"] or row["es_frames"] or row["view"] == "none")
+
+
+def split_name(text: object) -> str | None:
+    """`train`, `validation` or `test`, from the ways that data sets spell them."""
+    return {"tr": "train", "va": "validation", "de": "validation", "te": "test"}.get(str(text).strip().lower()[:2])
+
+
+def _shuffled(patient: str) -> tuple[int, str]:
+    # By name alone, so that moving a data set does not change its splits.
+    return zlib.crc32(Path(patient).name.encode()), patient
+
+
+def assign_splits(rows: Rows, validation_share: float) -> None:
+    """Give each row a split, and keep every patient on one side.
+
+    A patient who is listed in two splits keeps the held-out one, and the other rows are skipped.
+    """
+    listed: dict[str, str] = {}
+    for row in rows.kept:
+        if row["split"]:
+            listed[row["patient"]] = max(row["split"], listed.get(row["patient"], "train"), key=SPLITS.index)
+    unlisted = sorted({row["patient"] for row in rows.kept} - set(listed), key=_shuffled)
+    wants_validation = validation_share > 0 and len(unlisted) > 1 and "validation" not in listed.values()
+    held_out = max(round(validation_share * len(unlisted)), 1) if wants_validation else 0
+    listed |= {patient: "validation" if rank < held_out else "train" for rank, patient in enumerate(unlisted)}
+    kept = []
+    for row in rows.kept:
+        if row["split"] in (None, listed[row["patient"]]):
+            kept.append(row | {"split": listed[row["patient"]]})
+        else:
+            rows.skip("its patient is also in a held-out split")
+    rows.kept = kept
