@@ -1,0 +1,1 @@
+"""Detection over a whole archive: worker processes, a results file that can be resumed, and pictures."""

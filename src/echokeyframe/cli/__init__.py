@@ -1,0 +1,35 @@
+"""The `echokeyframe` command. Each subcommand imports what it needs only when it runs, so that help is instant."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from echokeyframe import __version__
+from echokeyframe.cli import benchmark, demo, detect, evaluate, push, simulate, train
+from echokeyframe.errors import EchoKeyframeError
+
+_WRONG_CALL, _INTERRUPTED = 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="echokeyframe",
+        description="Find the end-diastole (ED) and end-systole (ES) frames of every beat in echo clips.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (detect, train, evaluate, simulate, demo, push, benchmark):
+        command = commands.add_parser(
+            module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    arguments = parser.parse_args(argv)
+    try:
+        return arguments.run(arguments) or 0
+    except (EchoKeyframeError, OSError) as error:
+        print(f"echokeyframe: {error}", file=sys.stderr)
+        return _WRONG_CALL
+    except KeyboardInterrupt:
+        print("echokeyframe: stopped. Run the same command to go on.", file=sys.stderr)
+        return _INTERRUPTED
