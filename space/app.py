@@ -1,0 +1,3 @@
+from echokeyframe.demo import launch
+
+launch(host=None)

@@ -1,0 +1,9 @@
+"""The Gradio demo. Needs the `demo` extra."""
+
+from echokeyframe.errors import require_extra
+
+require_extra("demo")
+
+from echokeyframe.demo.app import launch  # noqa: E402
+
+__all__ = ["launch"]
