@@ -1,5 +1,6 @@
 """Runs any model over a whole prepared clip."""
 
+import math
 from dataclasses import replace
 from statistics import fmean
 
@@ -14,6 +15,8 @@ from echokeyframe.result import cycle_length
 from echokeyframe.windows import merge_windows, plan_windows, resample
 
 _SLOW_STRIDE = 3
+_SURE_SCORE = 0.6
+_FEWEST_CLOSE_EVENTS = 6
 _FRAMES_PER_PASS = 256
 
 
@@ -23,11 +26,7 @@ def find_keyframes(model: KeyframeModel, prepared: Prepared) -> Detection:
     if not has_coherent_motion(frames):
         return Detection([])
     detection = model.decode(predict_curves(model, frames), prepared.fps)
-    longest = model.config.longest_cycle
-    if longest and len(frames) > 0.6 * longest and not _has_usual_pace(detection, longest):
-        slow = model.decode(_predict_slowly(model, frames), prepared.fps)
-        if slow.keyframes and (cycle_length(slow.keyframes) or len(frames)) > 0.9 * longest:
-            detection = slow
+    detection = _slow_look(model, prepared, detection) or _close_look(model, prepared, detection) or detection
     positions = prepared.positions
     return replace(
         detection,
@@ -37,23 +36,45 @@ def find_keyframes(model: KeyframeModel, prepared: Prepared) -> Detection:
 
 
 @torch.inference_mode()
-def predict_curves(model: KeyframeModel, frames: Frames) -> Curves:
+def predict_curves(model: KeyframeModel, frames: Frames, short_window: int | None = None) -> Curves:
     config = model.config
-    windows = plan_windows(len(frames), config.window, config.window_overlap)
-    per_pass = max(_FRAMES_PER_PASS // config.window, 1)
+    length, overlap = (short_window, short_window // 2) if short_window else (config.window, config.window_overlap)
+    windows = plan_windows(len(frames), length, overlap)
+    per_pass = max(_FRAMES_PER_PASS // length, 1)
     outputs: dict[str, list[np.ndarray]] = {}
     for start in range(0, len(windows), per_pass):
         batch = torch.from_numpy(np.stack([frames[window] for window in windows[start : start + per_pass]]))
-        for name, curve in model(batch.to(model.device, model.dtype).div_(255)).curves.items():
-            outputs.setdefault(name, []).extend(curve.float().cpu().numpy())
+        pixels = batch.to(model.device, model.dtype).div_(255)
+        sides = [pixels, pixels.flip(-1)] if pixels.shape[1] <= config.mirrored_window else [pixels]
+        for name, curve in model(torch.cat(sides)).curves.items():
+            outputs.setdefault(name, []).extend(curve.float().unflatten(0, (len(sides), -1)).mean(0).cpu().numpy())
     return {name: merge_windows(windows, values, config.taper_windows) for name, values in outputs.items()}
 
 
-def _has_usual_pace(detection: Detection, longest: int) -> bool:
-    cycle = cycle_length(detection.keyframes)
-    return cycle is not None and cycle <= longest and fmean(keyframe.score for keyframe in detection.keyframes) > 0.5
+def _mean_score(detection: Detection) -> float:
+    return fmean([keyframe.score for keyframe in detection.keyframes] or [0])
 
 
-def _predict_slowly(model: KeyframeModel, frames: Frames) -> Curves:
-    picks = np.linspace(0, len(frames) - 1, len(frames) // _SLOW_STRIDE + 1).round().astype(int)
-    return {name: resample(curve, picks, len(frames)) for name, curve in predict_curves(model, frames[picks]).items()}
+def _slow_look(model: KeyframeModel, prepared: Prepared, first: Detection) -> Detection | None:
+    """A beat of many frames barely changes from one to the next, and is clearer at a lower rate."""
+    longest, count = model.config.longest_cycle, len(prepared.frames)
+    if not longest or count < 0.6 * longest:
+        return None
+    if (cycle_length(first.keyframes) or math.inf) <= longest and _mean_score(first) > _SURE_SCORE:
+        return None
+    picks = np.linspace(0, count - 1, count // _SLOW_STRIDE + 1).round().astype(int)
+    curves = predict_curves(model, prepared.frames[picks])
+    slow = model.decode({name: resample(curve, picks, count) for name, curve in curves.items()}, prepared.fps)
+    is_slow = (cycle_length(slow.keyframes) or 0) > 0.9 * longest
+    return slow if is_slow and _mean_score(slow) > max(_SURE_SCORE, _mean_score(first) - 0.1) else None
+
+
+def _close_look(model: KeyframeModel, prepared: Prepared, first: Detection) -> Detection | None:
+    """A sweep of the probe can drown a small, fast heart in the whole clip's motion, but not in a short window's."""
+    window = model.config.short_window
+    if not window or len(prepared.frames) < 1.5 * window or _mean_score(first) > _SURE_SCORE:
+        return None
+    close = model.decode(predict_curves(model, prepared.frames, window), prepared.fps)
+    # Any second look is a second chance to invent a beat, so this one must find several, and be sure of them.
+    has_fast_beats = len(close.keyframes) >= _FEWEST_CLOSE_EVENTS and (cycle_length(close.keyframes) or 0) < window
+    return close if has_fast_beats and _mean_score(close) > _SURE_SCORE else None

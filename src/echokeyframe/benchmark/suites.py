@@ -68,7 +68,7 @@ def _models(_folder: Path, quick: bool) -> Iterator[Measurement]:
 
 def _formats(folder: Path, quick: bool) -> Iterator[Measurement]:
     detect = load(device="cpu")
-    for count, width, height in [(10, 160, 128)] if quick else [(40, 640, 480), (130, 1024, 768)]:
+    for count, width, height in [(10, 160, 128)] if quick else [(60, 480, 360), (130, 1024, 768)]:
         frames = sample_frames(count, width, height)
         for file_format in FORMATS:
             path = write_sample(folder / f"{file_format} {count}", frames, file_format)
@@ -133,4 +133,6 @@ def _startup(_folder: Path, _quick: bool) -> Iterator[Measurement]:
     baseline = "from transformers import pipeline"
     seconds = time_python(["-c", baseline]).seconds
     yield Measurement("echokeyframe --help", time_python(["-m", "echokeyframe", "--help"]).seconds, baseline, seconds)
-    yield Measurement("echokeyframe detect --example", time_python([*_DETECT, "--example"]).seconds, baseline, seconds)
+    for name in BUNDLED:
+        usage = time_python([*_DETECT, "--example", "--model", name])
+        yield Measurement(f"echokeyframe detect --example --model {name}", usage.seconds, baseline, seconds)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -62,7 +63,9 @@ def labelled_rows(records: Iterator[tuple[str, dict[str, Any]]], folder: Path) -
         if clip["ed"] & clip["es"]:
             rows.skip("one frame is both ED and ES")
         else:
-            rows.add(folder / name, **clip)
+            # macOS and Windows spell an accent in different ways, which look the same.
+            spellings = [folder / name, *(folder / unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]
+            rows.add(next(filter(Path.exists, spellings), folder / name), **clip)
     return rows
 
 
@@ -122,7 +125,7 @@ def _details(cells: dict[str, Any], where: str) -> dict[str, Any]:
             raise EchoKeyframeError(f"{where}: complete must be true or false, not '{cells['complete']}'.")
         details["complete"] = answer[0] in "ty1"
     if "fps" in cells:
-        if not re.fullmatch(r"\d+([.,]\d+)?", str(cells["fps"])):
+        if not re.fullmatch(r"\d+([.,]\d+)?([eE][+-]?\d+)?", str(cells["fps"])):
             raise EchoKeyframeError(f"{where}: fps must be a number, not '{cells['fps']}'.")
         details["fps"] = float(str(cells["fps"]).replace(",", ".")) or None
     return details

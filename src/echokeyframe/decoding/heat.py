@@ -1,5 +1,6 @@
 """Events from ED and ES heat curves: the alternating chain of peaks that best fits the systole curve."""
 
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,20 @@ from echokeyframe.decoding.detection import alternate, true_runs
 from echokeyframe.result import EventType, Keyframe, cycle_length
 
 _FAINTEST_PEAK = 0.04
-_EVEN_ODDS_HEAT = 0.3
-_EDGE_HEAT = 0.3
+_EVEN_ODDS_HEAT = 0.25
+_EDGE_HEAT = 0.4
 _SYSTOLE_WEIGHT = 8.0
 """How many frames' worth of evidence one cycle of the systole curve gives, however finely it is sampled."""
 _SMOOTHING = 0.045
 """As a share of the cycle."""
 _LOOK_BACK = 40
+
+# Limits on the heart curve. These and the weights above were chosen on simulated validation clips and the real ones.
+_HEART_LOST = 0.25
+_MOST_OF_CLIP = 0.8
+_HEART_IN_WHOLE = 0.6
+_HEART_IN_PART = 0.85
+_LEAST_MEAN_SCORE = 0.25
 
 
 class _Peak(NamedTuple):
@@ -27,23 +35,22 @@ class _Peak(NamedTuple):
 def decode_heat(ed: NDArray, es: NDArray, systole: NDArray, heart: NDArray) -> list[Keyframe]:
     """All four curves hold chances between 0 and 1. Only stretches that show a beating heart give events."""
     keyframes: list[Keyframe] = []
-    for run in _heart_runs(heart):
-        rough = _best_chain(_peaks(ed[run], es[run], 0), systole[run], cycle=20)
-        cycle = cycle_length(rough) or 2 * len(systole[run])
-        chain = _best_chain(_peaks(ed[run], es[run], _SMOOTHING * cycle), systole[run], cycle)
-        if len(chain) > 1 or run == slice(0, len(heart)):
-            first = len(keyframes)
-            keyframes += [
-                k._replace(frame=k.frame + run.start, score=k.score * float(heart[k.frame + run.start])) for k in chain
-            ]
-            if first:
-                keyframes[first] = keyframes[first]._replace(after_gap=True)
+    for run in true_runs(heart > _HEART_LOST):
+        # A long clip of anything has moments that look like a heart, so a mere part of it must be more convincing.
+        is_most = run.stop - run.start >= _MOST_OF_CLIP * len(heart)
+        if np.median(heart[run]) < (_HEART_IN_WHOLE if is_most else _HEART_IN_PART):
+            continue
+        chain = _decode_stretch(ed[run], es[run], systole[run])
+        if len(chain) >= (1 if is_most else 3) and fmean(keyframe.score for keyframe in chain) >= _LEAST_MEAN_SCORE:
+            chain[0] = chain[0]._replace(after_gap=bool(keyframes))
+            keyframes += [keyframe._replace(frame=keyframe.frame + run.start) for keyframe in chain]
     return alternate(keyframes)
 
 
-def _heart_runs(heart: NDArray) -> list[slice]:
-    """Stretches where a heart is likely, kept only if much of the stretch is convincing."""
-    return [run for run in true_runs(heart > 0.35) if np.percentile(heart[run], 60) > 0.6]
+def _decode_stretch(ed: NDArray, es: NDArray, systole: NDArray) -> list[Keyframe]:
+    """A first pass finds the clip's own pace, which sets the smoothing and the weights of the second."""
+    cycle = cycle_length(_best_chain(_peaks(ed, es, 0), systole, cycle=20)) or 2 * len(systole)
+    return _best_chain(_peaks(ed, es, _SMOOTHING * cycle), systole, cycle)
 
 
 def _peaks(ed: NDArray, es: NDArray, sigma: float) -> list[_Peak]:
@@ -67,23 +74,25 @@ def _log_odds(chance: NDArray | float) -> NDArray:
 
 
 def _best_chain(peaks: list[_Peak], systole: NDArray, cycle: float) -> list[Keyframe]:
-    """A chain earns each peak's log odds, and the log odds of systole over the frames that it calls systole."""
+    """A chain earns each peak's log odds, and the log odds of systole over the frames that it calls systole.
+
+    Nothing rewards a steady rate, so pauses and ectopic beats cost nothing.
+    """
     evidence = _log_odds(systole) * min(_SYSTOLE_WEIGHT / cycle, 1)
+    # An event on the clip's edge has no far side to show, so its heat alone decides.
+    evidence[[0, -1]] = 0
     before, total = (np.cumsum(evidence) - evidence / 2).tolist(), float(evidence.sum())
     odds = (_log_odds(np.array([peak.heat for peak in peaks])) - _log_odds(_EVEN_ODDS_HEAT)).tolist()
+    # While in systole a score is kept less the running evidence, so that scores can be compared at any frame.
     scores: list[float] = []
     links: list[int | None] = []
     for index, peak in enumerate(peaks):
-        earlier = [
-            i
-            for i in range(max(index - _LOOK_BACK, 0), index)
-            if peaks[i].type != peak.type and peaks[i].frame < peak.frame
-        ]
-        link = max(earlier, key=scores.__getitem__, default=None)
-        # Scores are kept less the running evidence while in systole, so that they can be compared at any frame.
-        inherited = 0.0 if link is None else scores[link]
-        links.append(link if inherited > 0 else None)
-        scores.append(max(inherited, 0) + odds[index] + before[peak.frame] * (1 if peak.type == "ES" else -1))
+        ways_in: dict[int | None, float] = {None: 0.0}
+        for link in range(max(index - _LOOK_BACK, 0), index):
+            if peaks[link].type != peak.type and peaks[link].frame < peak.frame:
+                ways_in[link] = scores[link]
+        links.append(max(ways_in, key=ways_in.__getitem__))
+        scores.append(ways_in[links[-1]] + odds[index] + before[peak.frame] * (1 if peak.type == "ES" else -1))
     finals = [score + total * (peak.type == "ED") for score, peak in zip(scores, peaks, strict=True)]
     if not finals or max(finals) <= max(total, 0):
         return []

@@ -40,7 +40,8 @@ def open_video(file: BinaryIO, container_format: str, threads: int) -> Iterator[
         track = container.streams.best("video")
         if not isinstance(track, av.VideoStream):
             raise NotACineError("it holds no video track.")
-        track.thread_type, track.thread_count = "AUTO", threads
+        # Frames wait for those that they refer to, so it takes spare threads to keep the cores busy.
+        track.thread_type, track.thread_count = "AUTO", min(2 * threads, 16) if threads > 1 else 1
         track.codec_context.options = {"max_pixels": _OPTIONS["max_pixels"]}
         frames = _intact_frames(container, track)
         try:

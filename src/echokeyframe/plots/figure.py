@@ -21,7 +21,7 @@ def plot_result(source: Source, result: Result) -> Figure:
     clip = read_clip(source)
     events = result["events"][:_MOST_KEYFRAMES]
     pictures = dict(sector_pictures(source, result, {event["frame"] for event in events}, clip))
-    figure = Figure(figsize=(11, 5), layout="constrained")
+    figure = Figure(figsize=(11, 4.6), layout="constrained")
     top, bottom = np.ravel(figure.subfigures(2, 1, height_ratios=(3, 2)))  # type: ignore[arg-type]
     if "trajectory" in result.get("curves", {}):
         curve_axes, trajectory_axes = top.subplots(1, 2, width_ratios=(3, 1))
@@ -33,7 +33,7 @@ def plot_result(source: Source, result: Result) -> Figure:
     crop_axes, *frame_axes = bottom.subplots(1, max(len(events), 3) + 1)
     for axes in (crop_axes, *frame_axes):
         axes.set_axis_off()
-    _draw_crop(crop_axes, clip, Box(*result["crop"] or ()))
+    _draw_crop(crop_axes, clip, Box(*result["crop"] or ()), has_sector=bool(events))
     for axes, event in zip(frame_axes, events, strict=False):
         axes.imshow(pictures[event["frame"]])
         axes.set_title(f"{event['type']}, frame {event['frame']}", color=COLOURS[event["type"]], fontsize=10)
@@ -96,11 +96,11 @@ def _draw_trajectory(axes: Axes, result: Result) -> None:
     axes.set_aspect("equal", "datalim")
 
 
-def _draw_crop(axes: Axes, clip: Clip, crop: Box) -> None:
-    """The whole picture is shown as a blank, since it may carry the patient's name."""
+def _draw_crop(axes: Axes, clip: Clip, crop: Box, has_sector: bool) -> None:
+    """Only a beating sector is shown. The rest, and all of a frozen clip, may carry the patient's name."""
     width, height = clip.source_size
     sector = clip.from_source(crop).cut(clip.frames[:1])[0]
-    outline = sector_outline(clip, crop)
+    outline = sector_outline(clip, crop) * has_sector
     rows, columns = (
         np.linspace(0, full - 1, small).astype(int) for full, small in zip(outline.shape, sector.shape, strict=True)
     )

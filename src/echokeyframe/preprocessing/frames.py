@@ -88,7 +88,8 @@ def has_coherent_motion(frames: Frames) -> bool:
         return False
     sample = spread_sample(frames).astype(np.float32)
     change = (sample - sample.mean(0)).reshape(len(sample), -1)
-    strengths = np.linalg.eigvalsh(change @ change.T)[1:]
+    # A matrix product would wake BLAS's threads, which then spin and halve the speed of the network that follows.
+    strengths = np.linalg.eigvalsh(np.einsum("ik,jk->ij", change, change))[1:]
     is_frozen = strengths.sum() < 0.05 * change.size
     return not is_frozen and bool(strengths[-1] > (1 + min(len(sample) / 12, 1)) * np.median(strengths))
 

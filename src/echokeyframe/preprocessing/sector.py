@@ -43,7 +43,8 @@ def find_sector(activity: NDArray[np.float32]) -> NDArray[np.uint8]:
         if min(main.right, other.right) - max(main.left, other.left) > 0.5 * min(main.width, other.width):
             parts[parts == part] = -1
     mask = np.zeros_like(moving)
-    cv2.fillConvexPoly(mask, cv2.convexHull(cv2.findNonZero((parts == -1).view(np.uint8))), 1)
+    outlines, _ = cv2.findContours((parts == -1).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    cv2.fillConvexPoly(mask, cv2.convexHull(np.concatenate(outlines)), 1)
     return mask
 
 

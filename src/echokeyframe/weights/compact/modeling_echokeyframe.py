@@ -1,0 +1,1 @@
+from echokeyframe import CompactConfig, CompactModel  # noqa: F401

@@ -1,0 +1,1 @@
+from echokeyframe import FrameOneConfig, FrameOneModel  # noqa: F401

@@ -1,0 +1,1 @@
+from echokeyframe import LmpConfig, LmpModel  # noqa: F401
