@@ -1,0 +1,158 @@
+import json
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+from datasets import Dataset, Video
+from support import files
+from support.common import assert_same_events, python
+from transformers import pipeline
+from transformers.pipelines.pt_utils import KeyDataset
+
+import echokeyframe
+from echokeyframe import EchoKeyframeError, example_path, simulate
+
+OFFLINE_EXAMPLE = """
+import json, os, sys
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and os._exit(9))
+{}
+print(json.dumps(pipeline("echo-keyframe")(echokeyframe.example_path())))
+"""
+
+
+@pytest.mark.parametrize(
+    "imports",
+    [
+        "import echokeyframe; from transformers import pipeline",
+        "from transformers import pipeline; import echokeyframe",
+    ],
+)
+def test_the_default_pipeline_needs_no_network(imports):
+    code = OFFLINE_EXAMPLE.format(imports)
+    assert_same_events(json.loads(python("-c", code)), ed=[21], es=[4])
+
+
+def test_the_result_describes_each_beat(detect, cine):
+    result = detect(cine.frames, fps=cine.fps, return_curves=True)
+    assert json.loads(json.dumps(result, allow_nan=False)) == result
+    assert_same_events(result, cine.ed_frames, cine.es_frames)
+    assert (result["status"], result["timing"], result["n_frames"]) == ("ok", "given", 54)
+    assert result["heart_rate_bpm"] == pytest.approx(80, rel=0.08)
+    assert all(first["type"] != second["type"] for first, second in pairwise(result["events"]))
+    beat = result["beats"][0]
+    assert beat["systole_ms"] == pytest.approx(1000 * (beat["es_frame"] - beat["ed_frame"]) / cine.fps, abs=0.1)
+    assert beat["cycle_ms"] == pytest.approx(750, rel=0.12)
+    assert beat["regular"] is True
+    assert np.corrcoef(result["curves"]["phase"], cine.phase)[0, 1] > 0.8
+
+
+def test_without_a_rate_there_are_no_times(detect, cine):
+    result = detect(cine.frames)
+    assert (result["fps"], result["heart_rate_bpm"], result["timing"]) == (None, None, "unknown")
+    assert {event["time_s"] for event in result["events"]} == {None}
+    assert {beat["systole_ms"] for beat in result["beats"]} == {None}
+
+
+def test_every_kind_of_collection_gives_the_results_of_single_calls(detect, cine, tmp_path):
+    paths = [example_path(), str(files.video(tmp_path / "a.mp4", cine.frames))]
+    alone, table = [detect(path) for path in paths], Dataset.from_dict({"path": paths})
+    videos = Dataset.from_dict({"video": paths}).cast_column("video", Video(decode=False))
+    for inputs in (paths, tuple(paths), iter(paths), np.array(paths), table["path"], KeyDataset(table, "path"), videos):
+        assert detect(inputs, batch_size=2) == alone
+    assert detect([]) == []
+
+
+def test_one_bad_file_does_not_stop_a_list(detect, tmp_path):
+    bad, good = detect([tmp_path / "missing.dcm", example_path()])
+    assert (bad["status"], bad["source"], good["status"]) == ("error", str(tmp_path / "missing.dcm"), "ok")
+    assert "no such file" in bad["error"]
+
+
+@pytest.mark.parametrize("model", ["compact", "frameone", "lmp"])
+def test_frozen_and_noise_clips_have_no_heartbeat(model, cine):
+    detect, rng = echokeyframe.load(model), np.random.default_rng(0)
+    frozen = cine.frames[:1].repeat(60, 0)
+    noisy_still = (frozen + rng.normal(0, 6, frozen.shape)).clip(0, 255)
+    for frames in (
+        frozen,
+        noisy_still,
+        rng.integers(0, 256, (90, 112, 112), np.uint8),
+        np.zeros((30, 64, 64)),
+        cine.frames[:2],
+    ):
+        result = detect(frames, fps=30)
+        assert (result["status"], result["events"], result["beats"], result["view"]) == ("no_heartbeat", [], [], None)
+
+
+def test_most_scenes_with_no_heart_are_refused(detect):
+    results = detect(simulate(seed, view="none", n_frames=50, size=104, split="test").frames for seed in range(40))
+    assert sum(result["status"] == "no_heartbeat" for result in results) >= 36
+
+
+def test_half_a_beat_has_both_events_on_its_edges(detect, cine):
+    first = cine.ed_frames[0]
+    last = next(frame for frame in cine.es_frames if frame > first)
+    result = detect(cine.frames[first : last + 1])
+    assert_same_events(result, [0], [last - first])
+    assert all(event["at_edge"] for event in result["events"])
+
+
+@pytest.mark.parametrize(("cycle", "count"), [(6, 60), (30, 700), (150, 400)])
+def test_fast_slow_and_long_clips(cycle, count, detect):
+    cine = simulate(4, view="A4C", n_frames=count, frames_per_cycle=cycle, size=104, plain=True)
+    result, margin = detect(cine.frames), max(cycle // 10, 1)
+
+    def inner(frames):
+        return [frame for frame in frames if 2 * margin <= frame < count - 2 * margin]
+
+    for found, truth in ((result["ed_frames"], cine.ed_frames), (result["es_frames"], cine.es_frames)):
+        assert all(min(abs(frame - other) for other in found) <= margin for frame in inner(truth))
+        assert all(min(abs(frame - other) for other in truth) <= margin for frame in inner(found))
+
+
+def test_irregular_beats_are_flagged(detect):
+    cine = simulate(4, view="A4C", n_frames=200, frames_per_cycle=20, bpm=70, rhythm="pause", size=104, plain=True)
+    beats = [beat for beat in detect(cine.frames, fps=cine.fps)["beats"] if beat["cycle_ms"]]
+    assert [beat for beat in beats if not beat["regular"]] == [max(beats, key=lambda beat: beat["cycle_ms"])]
+
+
+def test_only_the_part_that_shows_a_heart_is_reported(detect, cine):
+    lung = simulate(2, view="none", n_frames=50, size=256).frames
+    result = detect(np.concatenate([cine.frames, lung]))
+    assert len(result["events"]) >= 5
+    assert result["events"][-1]["frame"] < len(cine.frames) + 2
+
+
+def test_crop_overrides_the_sector(detect, cine):
+    frozen = cine.frames[:1].repeat(len(cine.frames), 0)
+    both = np.concatenate([cine.frames, frozen], 2)
+    assert detect(both, crop=(320, 0, 640, 256))["status"] == "no_heartbeat"
+    result = detect(both, crop=(0, 0, 320, 256))
+    assert result["crop"] == [0, 0, 320, 256]
+    assert_same_events(result, cine.ed_frames, cine.es_frames)
+    with pytest.raises(EchoKeyframeError, match="inside the 640 x 256 picture"):
+        detect(both, crop=(0, 0, 700, 256))
+
+
+def test_wrong_options_and_names_are_refused(detect, cine):
+    with pytest.raises(TypeError, match="fsp"):
+        detect(cine.frames, fsp=30)
+    with pytest.raises(EchoKeyframeError, match="positive"):
+        detect(cine.frames, fps=0)
+    for name in ("compcat", "./runs/missing", "tests/missing"):
+        with pytest.raises(EchoKeyframeError, match="expected compact"):
+            echokeyframe.load(name)
+
+
+def test_a_saved_pipeline_and_a_model_object(detect, tmp_path):
+    detect.save_pretrained(tmp_path)
+    for model in (str(tmp_path), detect.model):
+        assert pipeline("echo-keyframe", model=model, device="cpu")(example_path()) == detect(example_path())
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("model", ["compact", "frameone", "lmp"])
+def test_cuda_gives_the_events_of_the_cpu(model, cine):
+    on_cpu = echokeyframe.load(model, "cpu")(cine.frames)
+    assert_same_events(echokeyframe.load(model, "cuda")(cine.frames), on_cpu["ed_frames"], on_cpu["es_frames"])
