@@ -1,17 +1,16 @@
 """Runs any model over a whole prepared clip."""
 
 import math
-from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
 import torch
 
 from echokeyframe.clip import Frames
-from echokeyframe.decoding import Curves, Detection
+from echokeyframe.decoding import Curves, Detection, alternate
 from echokeyframe.models import KeyframeModel
-from echokeyframe.preprocessing import Prepared, has_coherent_motion
-from echokeyframe.result import cycle_length
+from echokeyframe.preprocessing import Prepared, has_coherent_motion, split_scenes
+from echokeyframe.result import Keyframe, cycle_length
 from echokeyframe.windows import merge_windows, plan_windows, resample
 
 _SLOW_STRIDE = 3
@@ -21,18 +20,33 @@ _FRAMES_PER_PASS = 256
 
 
 def find_keyframes(model: KeyframeModel, prepared: Prepared) -> Detection:
-    """Events and curves, indexed by the source's own frames."""
-    frames = prepared.frames
+    """Events and curves, indexed by the source's own frames. Each scene is judged alone."""
+    positions = prepared.positions
+    keyframes: list[Keyframe] = []
+    curves: dict[str, np.ndarray] = {}
+    beating = []
+    for scene in split_scenes(prepared.cuts, len(positions)):
+        detection = _look(model, prepared.frames[scene], prepared.fps)
+        found = [key._replace(frame=int(positions[scene.start + key.frame])) for key in detection.keyframes]
+        if found:
+            keyframes += [found[0]._replace(after_gap=bool(keyframes)), *found[1:]]
+            beating.append(detection)
+        for name, curve in detection.curves.items():
+            curves.setdefault(name, np.zeros((len(positions), *curve.shape[1:])))[scene] = curve
+    views = {detection.view for detection in beating}
+    return Detection(
+        alternate(keyframes),
+        {name: resample(curve, positions, prepared.n_frames) for name, curve in curves.items()},
+        views.pop() if len(views) == 1 else None,
+        (beating[0] if beating else detection).axis,
+    )
+
+
+def _look(model: KeyframeModel, frames: Frames, fps: float | None) -> Detection:
     if not has_coherent_motion(frames):
         return Detection([])
-    detection = model.decode(predict_curves(model, frames), prepared.fps)
-    detection = _slow_look(model, prepared, detection) or _close_look(model, prepared, detection) or detection
-    positions = prepared.positions
-    return replace(
-        detection,
-        keyframes=[keyframe._replace(frame=int(positions[keyframe.frame])) for keyframe in detection.keyframes],
-        curves={name: resample(curve, positions, int(positions[-1]) + 1) for name, curve in detection.curves.items()},
-    )
+    first = model.decode(predict_curves(model, frames), fps)
+    return _slow_look(model, frames, fps, first) or _close_look(model, frames, fps, first) or first
 
 
 @torch.inference_mode()
@@ -55,26 +69,26 @@ def _mean_score(detection: Detection) -> float:
     return fmean([keyframe.score for keyframe in detection.keyframes] or [0])
 
 
-def _slow_look(model: KeyframeModel, prepared: Prepared, first: Detection) -> Detection | None:
+def _slow_look(model: KeyframeModel, frames: Frames, fps: float | None, first: Detection) -> Detection | None:
     """A beat of many frames barely changes from one to the next, and is clearer at a lower rate."""
-    longest, count = model.config.longest_cycle, len(prepared.frames)
+    longest, count = model.config.longest_cycle, len(frames)
     if not longest or count < 0.6 * longest:
         return None
     if (cycle_length(first.keyframes) or math.inf) <= longest and _mean_score(first) > _SURE_SCORE:
         return None
     picks = np.linspace(0, count - 1, count // _SLOW_STRIDE + 1).round().astype(int)
-    curves = predict_curves(model, prepared.frames[picks])
-    slow = model.decode({name: resample(curve, picks, count) for name, curve in curves.items()}, prepared.fps)
+    curves = predict_curves(model, frames[picks])
+    slow = model.decode({name: resample(curve, picks, count) for name, curve in curves.items()}, fps)
     is_slow = (cycle_length(slow.keyframes) or 0) > 0.9 * longest
     return slow if is_slow and _mean_score(slow) > max(_SURE_SCORE, _mean_score(first) - 0.1) else None
 
 
-def _close_look(model: KeyframeModel, prepared: Prepared, first: Detection) -> Detection | None:
+def _close_look(model: KeyframeModel, frames: Frames, fps: float | None, first: Detection) -> Detection | None:
     """A sweep of the probe can drown a small, fast heart in the whole clip's motion, but not in a short window's."""
     window = model.config.short_window
-    if not window or len(prepared.frames) < 1.5 * window or _mean_score(first) > _SURE_SCORE:
+    if not window or len(frames) < 1.5 * window or _mean_score(first) > _SURE_SCORE:
         return None
-    close = model.decode(predict_curves(model, prepared.frames, window), prepared.fps)
+    close = model.decode(predict_curves(model, frames, window), fps)
     # Any second look is a second chance to invent a beat, so this one must find several, and be sure of them.
     has_fast_beats = len(close.keyframes) >= _FEWEST_CLOSE_EVENTS and (cycle_length(close.keyframes) or 0) < window
     return close if has_fast_beats and _mean_score(close) > _SURE_SCORE else None

@@ -115,6 +115,7 @@ def _doubts(result: Result, loaded: Loaded, detection: Detection) -> list[str]:
     rate, heart = result["heart_rate_bpm"], detection.curves.get("heart")
     repeated = 1 - len(loaded.prepared.frames) / len(loaded.clip.frames)
     checks = {
+        "The clip has cuts, and each scene was analysed alone.": loaded.prepared.cuts,
         "Some frames are repeats, so times may be those of an export and not of the scan.": repeated > 0.1,
         "The heart rate is implausible: the clip may be a slow-motion or sped-up export.": rate
         and not _USUAL_BPM[0] <= rate <= _USUAL_BPM[1],

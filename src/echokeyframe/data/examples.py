@@ -26,6 +26,7 @@ _FEATURES = Features(
         "pixels": Value("large_binary"),
         "length": Value("int32"),
         "positions": List(Value("float64")),
+        "cuts": List(Value("int32")),
         "fps": Value("float64"),
         "ed": List(Value("float64")),
         "es": List(Value("float64")),
@@ -105,8 +106,9 @@ def prepare_examples(
 def load_example(stored: Row) -> Example:
     side = round((len(stored["pixels"]) / stored["length"]) ** 0.5)
     frames = np.frombuffer(stored["pixels"], np.uint8).reshape(-1, side, side)
+    positions = np.array(stored["positions"])
     return Example(
-        Prepared(frames, np.array(stored["positions"]), Box(0, 0, side, side), stored["fps"]),
+        Prepared(frames, positions, stored["cuts"], len(stored["in_view"]), Box(0, 0, side, side), stored["fps"]),
         Labelling(
             np.array(stored["ed"]),
             np.array(stored["es"]),
@@ -127,4 +129,4 @@ def _store(row: Row, settings: Preprocessing) -> dict[str, Any]:
     if len(prepared.frames) < MIN_PICTURES:
         return empty | {"problem": "the picture does not move"}
     stored = {"pixels": prepared.frames.tobytes(), "length": len(prepared.frames), "positions": prepared.positions}
-    return empty | stored | {"fps": prepared.fps} | vars(labelling)
+    return empty | stored | {"cuts": prepared.cuts, "fps": prepared.fps} | vars(labelling)

@@ -48,6 +48,8 @@ def to_bytes(frames: NDArray) -> Frames:
     if low >= 0 and high <= 255.5:
         low, top = 0.0, 1.0 if high <= 1.001 else 255.0
     else:
+        # A darkest value near zero is the picture's own, and any other is an offset.
+        low = 0.0 if 0 <= low < 0.1 * high else low
         # Headers overstate their bit depth, so take the fewest bits that hold the data.
         top = 2 ** np.ceil(np.log2(high - low + 1)) - 1 if high - low > 255 else max(high - low, 1e-6)
     rows = frames.reshape(len(frames), -1)

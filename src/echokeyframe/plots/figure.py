@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from echokeyframe.clip import Box, Clip
 from echokeyframe.io import Source, read_clip
 from echokeyframe.plots.frames import COLOURS, sector_pictures
-from echokeyframe.preprocessing import sector_outline
+from echokeyframe.preprocessing import sector_outlines
 from echokeyframe.result import Result
 
 _MOST_KEYFRAMES = 6
@@ -33,7 +33,7 @@ def plot_result(source: Source, result: Result) -> Figure:
     crop_axes, *frame_axes = bottom.subplots(1, max(len(events), 3) + 1)
     for axes in (crop_axes, *frame_axes):
         axes.set_axis_off()
-    _draw_crop(crop_axes, clip, Box(*result["crop"] or ()), has_sector=bool(events))
+    _draw_crop(crop_axes, clip, Box(*result["crop"] or ()), events[0]["frame"] if events else None)
     for axes, event in zip(frame_axes, events, strict=False):
         axes.imshow(pictures[event["frame"]])
         axes.set_title(f"{event['type']}, frame {event['frame']}", color=COLOURS[event["type"]], fontsize=10)
@@ -96,11 +96,11 @@ def _draw_trajectory(axes: Axes, result: Result) -> None:
     axes.set_aspect("equal", "datalim")
 
 
-def _draw_crop(axes: Axes, clip: Clip, crop: Box, has_sector: bool) -> None:
+def _draw_crop(axes: Axes, clip: Clip, crop: Box, frame: int | None) -> None:
     """Only a beating sector is shown. The rest, and all of a frozen clip, may carry the patient's name."""
     width, height = clip.source_size
-    sector = clip.from_source(crop).cut(clip.frames[:1])[0]
-    outline = sector_outline(clip, crop) * has_sector
+    sector = clip.from_source(crop).cut(clip.frames)[frame or 0]
+    outline = sector_outlines(clip, crop)[frame or 0] * (frame is not None)
     rows, columns = (
         np.linspace(0, full - 1, small).astype(int) for full, small in zip(outline.shape, sector.shape, strict=True)
     )

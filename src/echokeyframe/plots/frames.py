@@ -11,7 +11,7 @@ from PIL import Image, ImageColor
 from echokeyframe.clip import Box, Clip, Frames
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.io import Source, read_clip, read_pictures, write_video
-from echokeyframe.preprocessing import sector_outline
+from echokeyframe.preprocessing import sector_outlines
 from echokeyframe.result import Result
 
 COLOURS = {"ED": "#0072b2", "ES": "#d55e00"}
@@ -28,11 +28,11 @@ def sector_pictures(
     if result["crop"] is None:
         raise EchoKeyframeError(f"{result['source']}: it was not read, so there is nothing to draw.")
     crop, clip = Box(*result["crop"]), clip or read_clip(source)
-    outline = sector_outline(clip, crop)
+    outlines = sector_outlines(clip, crop)
     stretch = clip.frames.shape[2] / clip.frames.shape[1] * clip.source_size[1] / clip.source_size[0]
     for index, picture in read_pictures(source, indices):
         cut = crop.cut(picture[None])[0]
-        sector = cv2.bitwise_and(cut, cut, mask=outline)
+        sector = cv2.bitwise_and(cut, cut, mask=outlines[index])
         if abs(stretch - 1) > 0.02:
             sector = cv2.resize(sector, None, fx=max(stretch, 1), fy=max(1 / stretch, 1))
         yield index, sector

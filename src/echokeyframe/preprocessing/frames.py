@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, compress
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from echokeyframe.clip import Box, Clip, Frames
 from echokeyframe.errors import EchoKeyframeError
+from echokeyframe.preprocessing.scenes import find_cuts, split_scenes
 from echokeyframe.preprocessing.sector import (
     bounding_box,
     find_focus,
@@ -21,6 +23,7 @@ from echokeyframe.preprocessing.sector import (
 
 MIN_PICTURES = 3
 _MIN_CROP = 16
+_FROZEN_HOLDS = 6
 _LEAST_REGION_MOTION = 0.3
 """A header's region that holds less than this share of the motion is taken to be wrong."""
 
@@ -38,6 +41,10 @@ class Prepared:
     """(N, size, size): each distinct picture of the clip."""
     positions: NDArray[np.float64]
     """Where each picture stands among the source's frames. A held picture stands at the middle of its hold."""
+    cuts: list[int]
+    """The pictures that start a new scene."""
+    n_frames: int
+    """In the source."""
     crop: Box
     """The analysed box, in source pixels."""
     fps: float | None
@@ -45,41 +52,70 @@ class Prepared:
 
 
 def prepare(clip: Clip, settings: Preprocessing, crop: Sequence[int] | None = None) -> Prepared:
-    activity = measure_activity(clip.frames)
-    if crop is None:
-        within = clip.from_source(clip.region or Box(0, 0, *clip.source_size))
-        if within.cut(activity[None]).sum() < _LEAST_REGION_MOTION * activity.sum():
-            within = clip.from_source(Box(0, 0, *clip.source_size))
-        found = bounding_box(find_sector(within.cut(activity[None])[0]))
-        box = Box(*(np.add(found, within[:2] * 2).tolist()))
-        source_box = clip.to_source(box)
-    else:
-        source_box = _checked_crop(crop, clip)
-        box = clip.from_source(source_box)
-    activity = box.cut(activity[None])[0]
-    sector = find_sector(activity)
-    focus = find_focus(activity * sector) if settings.focus_on_motion else Box(0, 0, box.width, box.height)
-    frames = _resize(focus.cut(box.cut(clip.frames)), settings.image_size)
-    frames &= _resize(focus.cut(sector[None]), settings.image_size) * np.uint8(255)
-    is_new = _new_pictures(frames)
-    picture = np.cumsum(is_new) - 1
-    positions = np.bincount(picture, np.arange(len(frames))) / np.bincount(picture)
-    positions[[0, -1]] = 0, len(frames) - 1
-    turns = turns_to_upright(sector) if settings.turn_upright else 0
+    """Each scene of an edited video has its own sector, zoom and turn."""
+    given = None if crop is None else _checked_crop(crop, clip)
+    scenes = split_scenes(find_cuts(clip.frames), len(clip.frames))
+    frames, positions, boxes = zip(*(_prepare_scene(clip, scene, settings, given) for scene in scenes), strict=True)
+    if len(scenes) > 1:
+        boxes = tuple(compress(boxes, map(has_coherent_motion, frames))) or boxes
+    around_all = Box(*np.min(boxes, 0)[:2].tolist(), *np.max(boxes, 0)[2:].tolist())
+    ends = list(accumulate(map(len, frames)))
     return Prepared(
-        frames=np.ascontiguousarray(np.rot90(frames[is_new], turns, (1, 2))),
-        positions=positions,
-        crop=source_box,
-        fps=None if clip.fps is None else clip.fps * len(positions) / len(frames),
+        frames=np.concatenate(frames),
+        positions=np.concatenate(positions),
+        cuts=ends[:-1],
+        n_frames=len(clip.frames),
+        crop=given or clip.to_source(around_all),
+        fps=None if clip.fps is None else clip.fps * ends[-1] / len(clip.frames),
     )
 
 
-def sector_outline(clip: Clip, crop: Box) -> NDArray[np.uint8]:
-    """A mask of `crop` in source pixels: 1 on the sector, and 0 on the corners where scanners write text."""
-    sector = find_sector(measure_activity(clip.from_source(crop).cut(clip.frames)))
-    # The sector's dim edges barely move, so give them some room.
-    sector = cv2.dilate(sector, np.ones((min(sector.shape) // 20 | 1,) * 2, np.uint8))
-    return cv2.resize(sector, (crop.width, crop.height), interpolation=cv2.INTER_NEAREST)
+def _prepare_scene(
+    clip: Clip, scene: slice, settings: Preprocessing, crop: Box | None
+) -> tuple[Frames, NDArray[np.float64], Box]:
+    activity = measure_activity(clip.frames[scene])
+    box = clip.from_source(crop) if crop else _sector_box(clip, activity)
+    activity = box.cut(activity[None])[0]
+    sector = find_sector(activity)
+    focus = find_focus(activity * sector) if settings.focus_on_motion else Box(0, 0, box.width, box.height)
+    frames = _resize(focus.cut(box.cut(clip.frames[scene])), settings.image_size)
+    frames &= _resize(focus.cut(sector[None]), settings.image_size) * np.uint8(255)
+    is_new = _new_pictures(frames)
+    turns = turns_to_upright(sector) if settings.turn_upright else 0
+    return np.ascontiguousarray(np.rot90(frames[is_new], turns, (1, 2))), scene.start + _positions(is_new), box
+
+
+def _sector_box(clip: Clip, activity: NDArray[np.float32]) -> Box:
+    within = clip.from_source(clip.region or Box(0, 0, *clip.source_size))
+    if within.cut(activity[None]).sum() < _LEAST_REGION_MOTION * activity.sum():
+        within = clip.from_source(Box(0, 0, *clip.source_size))
+    found = bounding_box(find_sector(within.cut(activity[None])[0]))
+    return Box(*(np.add(found, within[:2] * 2).tolist()))
+
+
+def _positions(is_new: NDArray[np.bool_]) -> NDArray[np.float64]:
+    starts = np.flatnonzero(is_new)
+    holds = np.diff(starts, append=len(is_new))
+    positions = starts + (holds - 1) / 2
+    # The outer pictures stand on the edges, unless the scanner was frozen on them while the recording ran.
+    first_is_frozen, last_is_frozen = holds[[0, -1]] > _FROZEN_HOLDS * np.median(holds)
+    positions[0] = holds[0] - 1 if first_is_frozen else 0
+    positions[-1] = starts[-1] if last_is_frozen else len(is_new) - 1
+    return positions
+
+
+def sector_outlines(clip: Clip, crop: Box) -> list[NDArray[np.uint8]]:
+    """For each frame, a mask of `crop` in source pixels: 1 on the sector, and 0 where scanners write text."""
+    cuts, outlines = find_cuts(clip.frames), []
+    for scene in split_scenes(cuts, len(clip.frames)):
+        frames = clip.from_source(crop).cut(clip.frames[scene])
+        sector = find_sector(measure_activity(frames))
+        # The sector's dim edges barely move, so give them some room.
+        sector = cv2.dilate(sector, np.ones((min(sector.shape) // 20 | 1,) * 2, np.uint8))
+        if cuts and not has_coherent_motion(frames):
+            sector[:] = 0  # A title card may name the patient.
+        outlines += [cv2.resize(sector, (crop.width, crop.height), interpolation=cv2.INTER_NEAREST)] * len(frames)
+    return outlines
 
 
 def has_coherent_motion(frames: Frames) -> bool:
