@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 from support import files
 from support.common import background, python, read_lines, two_processes, wait_until
-from test_formats import on_screen
+from support.files import on_screen
 
 from echokeyframe import example_path
 from echokeyframe.parallel import WorkerPool, ordered_map
@@ -144,6 +144,20 @@ def test_other_results_are_never_overwritten_or_mixed_in(name, command, tmp_path
     for mine in ("my own notes", '{"source": "a.dcm", "ed": 3}'):
         output.write_text(mine)
         assert (command("detect", "--example", "--output", output)[0], output.read_text()) == (2, mine)
+
+
+def test_a_title_card_neither_shows_nor_uncovers_the_name(command, cine, tmp_path):
+    screen = on_screen(cine.frames)
+    screen[:, :50] |= 128
+    card = np.full_like(screen[:10], 255)
+    command(
+        *("detect", files.npy(tmp_path / "a.npy", np.concatenate([card, screen, card * 0]))),
+        *("--output", tmp_path / "r.jsonl", "--save-video", tmp_path / "videos"),
+    )
+    assert read_lines(tmp_path / "r.jsonl")[0]["crop"][1] > 50
+    with av.open(next((tmp_path / "videos").iterdir())) as video:
+        brightness = [frame.to_ndarray(format="gray").mean() for frame in video.decode(video=0)]
+    assert max(brightness[:10]) < 2 < min(brightness[10:-10])
 
 
 def test_pictures_show_the_sector_alone_and_never_collide(command, cine, tmp_path):

@@ -4,7 +4,6 @@ import io
 import struct
 from fractions import Fraction
 
-import cv2
 import numpy as np
 import pytest
 import torch
@@ -12,15 +11,17 @@ from pydicom import uid
 from pydicom.tag import Tag
 from support import files
 from support.common import assert_same_events
-from support.files import FPS, region
+from support.files import FPS, on_screen, region
 
 from echokeyframe.io import read_clip, read_pictures
 
 
 @pytest.fixture(scope="module")
 def frames(cine):
-    # Stretched to the full range, so that deeper formats scale back to the same grey levels.
-    return ((cine.frames - cine.frames.min()) * (255 / np.ptp(cine.frames))).round().astype(np.uint8)
+    # The full range and a black corner, as on a scanner's screen, let deeper formats scale back to the same greys.
+    frames = (cine.frames * (255 / cine.frames.max())).round().astype(np.uint8)
+    frames[:, :16, :16] = 0
+    return frames
 
 
 @pytest.fixture(scope="module")
@@ -134,20 +135,6 @@ def test_held_frames_keep_the_sources_own_numbers(frames, detect, expected):
     result = detect(frames.repeat(3, 0), fps=75)
     assert_same_events(result, *([3 * frame + 1 for frame in kind] for kind in expected))
     assert "repeats" in result["warnings"][0]
-
-
-def on_screen(frames):
-    """The sector at (60, 70) of a scanner's screen, with a white border, text, a colour bar and a sweeping ECG."""
-    screen = np.zeros((len(frames), 400, 480), np.uint8)
-    screen[:, 70:326, 60:380] = frames
-    screen[:, 90:250, 440:455] = np.linspace(255, 0, 160)[:, None]
-    x = np.arange(40, 440)
-    trace = np.stack([x, 375 - 25 * np.exp(-((x % 90 - 20) ** 2) / 8)], -1).astype(np.int32)
-    for index, picture in enumerate(screen):
-        cv2.rectangle(picture, (0, 0), (479, 399), 255, 12)
-        cv2.putText(picture, f"DOE, JANE  12:00:{index:02d}", (20, 40), cv2.FONT_HERSHEY_SIMPLEX, 0.7, 255, 1)
-        cv2.polylines(picture, [trace[: 7 * index + 2]], False, 255, 2)
-    return screen
 
 
 @pytest.mark.parametrize(

@@ -112,16 +112,41 @@ def test_fast_slow_and_long_clips(cycle, count, detect):
 
 
 def test_irregular_beats_are_flagged(detect):
-    cine = simulate(4, view="A4C", n_frames=200, frames_per_cycle=20, bpm=70, rhythm="pause", size=104, plain=True)
+    cine = simulate(6, view="A4C", n_frames=200, frames_per_cycle=20, bpm=70, rhythm="pause", size=104, plain=True)
+    assert np.diff(cine.ed_frames).max() > 30
     beats = [beat for beat in detect(cine.frames, fps=cine.fps)["beats"] if beat["cycle_ms"]]
     assert [beat for beat in beats if not beat["regular"]] == [max(beats, key=lambda beat: beat["cycle_ms"])]
 
 
-def test_only_the_part_that_shows_a_heart_is_reported(detect, cine):
-    lung = simulate(2, view="none", n_frames=50, size=256).frames
-    result = detect(np.concatenate([cine.frames, lung]))
-    assert len(result["events"]) >= 5
-    assert result["events"][-1]["frame"] < len(cine.frames) + 2
+@pytest.mark.parametrize("seed", [2, 9, 18])
+def test_only_the_part_that_shows_a_heart_is_reported(seed, detect, cine):
+    elsewhere = simulate(seed, view="none", n_frames=50, size=256).frames
+    result = detect(np.concatenate([cine.frames, elsewhere]))
+    assert_same_events(result, cine.ed_frames, cine.es_frames)
+
+
+@pytest.mark.parametrize("extra", ["blank frame", "title card", "fade", "freeze"])
+def test_what_an_export_adds_at_either_end_changes_no_event(extra, detect, cine):
+    def added(picture):
+        return {
+            "blank frame": picture[None] * 0,
+            "title card": np.full((20, *picture.shape), 255, np.uint8),
+            "fade": (picture * np.linspace(0, 0.9, 9)[:, None, None]).astype(np.uint8),
+            "freeze": picture[None].repeat(80, 0),
+        }[extra]
+
+    before, alone = added(cine.frames[0]), detect(cine.frames)
+    result = detect(np.concatenate([before, cine.frames, added(cine.frames[-1])[::-1]]), return_curves=True)
+    assert_same_events(result, *(np.add(alone[key], len(before)) for key in ("ed_frames", "es_frames")))
+    assert len(result["curves"]["phase"]) == result["n_frames"]
+
+
+def test_no_beat_spans_a_cut(detect, cine):
+    other = simulate(3, view="PSAX", n_frames=60, frames_per_cycle=20, size=256, plain=True).frames
+    result, cut = detect(np.concatenate([cine.frames, other])), len(cine.frames)
+    spans = [(beat["ed_frame"] < cut, (beat["next_ed_frame"] or beat["es_frame"]) < cut) for beat in result["beats"]]
+    assert set(spans) == {(True, True), (False, False)}
+    assert any("cuts" in warning for warning in result["warnings"])
 
 
 def test_crop_overrides_the_sector(detect, cine):

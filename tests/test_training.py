@@ -159,9 +159,10 @@ def test_a_run_never_overwrites_another(command, recipe, detect, tmp_path):
     assert "already holds a model" in command("train", recipe(), "--output", tmp_path / "saved")[1]
 
 
-@pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("hub_configs/*/*.yaml")), ids=lambda path: f"{path.parent.name}/{path.stem}"
-)
+RECIPES = sorted(path for path in ROOT.glob("hub_configs/*/*.yaml") if path.stem != "card")
+
+
+@pytest.mark.parametrize("path", RECIPES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_every_recipe_builds_its_model(path):
     model = build_model(load_recipe(path, {"start_from": None, "imagenet_weights": None}))
     assert model.config.model_type == json.loads(path.with_name("config.json").read_text())["model_type"]

@@ -6,6 +6,7 @@ from fractions import Fraction
 from functools import partial
 
 import av
+import cv2
 import imagecodecs
 import nibabel
 import numpy as np
@@ -24,6 +25,20 @@ def rgb(frames):
 
 def ybr(frames):
     return np.stack([frames, np.full_like(frames, 128), np.full_like(frames, 128)], -1)
+
+
+def on_screen(frames):
+    """The sector at (60, 70) of a scanner's screen, with a white border, text, a colour bar and a sweeping ECG."""
+    screen = np.zeros((len(frames), 400, 480), np.uint8)
+    screen[:, 70:326, 60:380] = frames
+    screen[:, 90:250, 440:455] = np.linspace(255, 0, 160)[:, None]
+    x = np.arange(40, 440)
+    trace = np.stack([x, 375 - 25 * np.exp(-((x % 90 - 20) ** 2) / 8)], -1).astype(np.int32)
+    for index, picture in enumerate(screen):
+        cv2.rectangle(picture, (0, 0), (479, 399), 255, 12)
+        cv2.putText(picture, f"DOE, JANE  12:00:{index:02d}", (20, 40), cv2.FONT_HERSHEY_SIMPLEX, 0.7, 255, 1)
+        cv2.polylines(picture, [trace[: 7 * index + 2]], False, 255, 2)
+    return screen
 
 
 def dicom(path, frames, pixels=None, syntax=uid.ExplicitVRLittleEndian, encode=None, fragments=1, **attributes):
