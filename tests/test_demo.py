@@ -94,6 +94,14 @@ def test_upload_correct_download_and_a_broken_file(page, cine, detect, tmp_path)
     expect(rows).to_have_count(0)
 
 
+def test_the_page_fits_a_phone(page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.get_by_role("button", name="Simulated PLAX").click()
+    expect(page.locator("#frame img")).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.locator("#frame img").bounding_box()["width"] > 250
+
+
 def test_examples_models_and_no_heartbeat(page, cine, tmp_path):
     page.get_by_role("button", name="Simulated PLAX").click()
     expect(page.locator("#summary")).to_contain_text("simulated_plax.mp4")

@@ -103,7 +103,8 @@ class _Page:
                     self.curve = gr.HTML(elem_id="curve")
             gr.Markdown("## Check and correct\nFrames are counted from 0. Most DICOM viewers count from 1.")
             with gr.Row():
-                self.frame = gr.HTML(elem_id="frame")
+                with gr.Column():
+                    self.frame = gr.HTML(elem_id="frame")
                 with gr.Column():
                     self.slider = gr.Slider(0, 1, step=1, label="Frame", buttons=[], elem_id="slider")
                     self.buttons: dict[str, gr.Button] = {}
