@@ -31,7 +31,7 @@ def open_array(array: Any) -> Stream:
     if not (array.ndim == 3 or (array.ndim == 4 and array.shape[3] in (1, 3, 4))) or array.dtype.kind not in "buif":
         raise EchoKeyframeError(f"expected numbers shaped (T, H, W) or (T, H, W, 3), not {array.dtype} {array.shape}.")
     check_size(array.shape[2], array.shape[1], len(array))
-    return Stream((array.shape[2], array.shape[1]), _decoders(array), decodes_in_parallel=True)
+    return Stream((array.shape[2], array.shape[1]), _decoders(array))
 
 
 def open_npy(file: BinaryIO) -> Stream:
