@@ -163,3 +163,10 @@ def test_a_tinted_map_and_two_panels(frames, detect, expected):
     two = detect(np.concatenate([frames, np.zeros_like(frames[..., :30]), frames], 2))
     assert_same_events(two, *expected)
     assert two["crop"][2] - two["crop"][0] <= frames.shape[2]
+
+
+@pytest.mark.parametrize(("header_bpm", "warns"), [(80, False), (0, False), ("", False), (165, True), (40, True)])
+def test_the_heart_rate_is_checked_against_the_header(header_bpm, warns, cine, detect, tmp_path):
+    result = detect(files.dicom(tmp_path / "a", cine.frames, HeartRate=header_bpm))
+    assert result["heart_rate_bpm"] == pytest.approx(60 * files.FPS / 18, rel=0.06)
+    assert any("header's heart rate" in warning for warning in result["warnings"]) == warns

@@ -56,6 +56,8 @@ class Clip:
     source: str | None = None
     sop_instance_uid: str | None = None
     warnings: tuple[str, ...] = ()
+    scanner_bpm: float | None = None
+    """The heart rate in the header, which is only used to check the one that is found."""
 
     @property
     def fps(self) -> float | None:

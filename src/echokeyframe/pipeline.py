@@ -23,6 +23,7 @@ from echokeyframe.result import Result, build_result
 TASK = "echo-keyframe"
 _USUAL_BPM = (28, 240)
 _DOUBTFUL_SCORE = 0.5
+_RATE_MISMATCH = 1.5
 # transformers hands these on to the pipeline, though they concern loading or batching that it does not do.
 _STOCK_OPTIONS = {"local_files_only", "batch_size", "num_workers"}
 
@@ -113,12 +114,16 @@ def _is_many(inputs: object) -> bool:
 
 def _doubts(result: Result, loaded: Loaded, detection: Detection) -> list[str]:
     rate, heart = result["heart_rate_bpm"], detection.curves.get("heart")
+    scanner_rate = loaded.clip.scanner_bpm
     repeated = 1 - len(loaded.prepared.frames) / len(loaded.clip.frames)
     checks = {
         "The clip has cuts, and each scene was analysed alone.": loaded.prepared.cuts,
         "Some frames are repeats, so times may be those of an export and not of the scan.": repeated > 0.1,
         "The heart rate is implausible: the clip may be a slow-motion or sped-up export.": rate
         and not _USUAL_BPM[0] <= rate <= _USUAL_BPM[1],
+        "The header's heart rate is far from this one: the frame times or the beats may be wrong.": rate
+        and scanner_rate
+        and max(rate / scanner_rate, scanner_rate / rate) > _RATE_MISMATCH,
         "A beating heart is in view for only part of the clip.": heart is not None
         and np.mean(heart < _DOUBTFUL_SCORE) > 0.15,
         "Most events have low scores: check them by eye.": np.median([k.score for k in detection.keyframes])

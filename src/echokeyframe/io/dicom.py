@@ -16,7 +16,14 @@ from pydicom.encaps import generate_fragments, parse_basic_offsets
 
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.io.containers import bytes_left, sniff
-from echokeyframe.io.dicom_header import explain_no_pixels, frame_times, require_cine, sop_instance_uid, tissue_region
+from echokeyframe.io.dicom_header import (
+    explain_no_pixels,
+    frame_times,
+    require_cine,
+    scanner_bpm,
+    sop_instance_uid,
+    tissue_region,
+)
 from echokeyframe.io.dicom_pixels import FrameDecoder
 from echokeyframe.io.stream import Decode, Stream, check_size, cut_off
 from echokeyframe.io.video import VIDEO_CONTAINERS, open_video
@@ -39,9 +46,8 @@ def open_dicom(file: BinaryIO, threads: int) -> Iterator[Stream]:
         check_size(header.Columns, header.Rows, count)
         times, timing, notes = frame_times(header, count)
         region, aspect = tissue_region(header)
-        stream = Stream(
-            (header.Columns, header.Rows), [], times, timing, aspect, region, sop_instance_uid(header), notes
-        )
+        size = (header.Columns, header.Rows)
+        stream = Stream(size, [], times, timing, aspect, region, sop_instance_uid(header), notes, scanner_bpm(header))
         decoder = None if syntax in uid.MPEGTransferSyntaxes else FrameDecoder(header, syntax)
     if syntax.is_encapsulated:
         _check_fragments(pixels, 1 if decoder is None else count)

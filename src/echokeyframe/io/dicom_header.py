@@ -98,6 +98,11 @@ def tissue_region(header: Dataset) -> tuple[Box | None, float]:
     return (box if min(box.width, box.height) >= 32 else None), aspect
 
 
+def scanner_bpm(header: Dataset) -> float | None:
+    """Scanners write 0 when no ECG is connected."""
+    return next((float(rate) for rate in numbers(header, "HeartRate") if rate > 0), None)
+
+
 def sop_instance_uid(header: Dataset) -> str | None:
     uid = str(header.get("SOPInstanceUID", ""))
     return uid if re.fullmatch(r"[0-9.]{1,64}", uid) else None

@@ -62,7 +62,15 @@ def read_clip(source: Source, fps: float | None = None, crop: Sequence[int] | No
     times, timing = _times(stream, len(frames), fps)
     notes = stream.warnings if fps is None or stream.timing == "unknown" else []
     return Clip(
-        frames, stream.size, times, timing, stream.region, source_name(source), stream.sop_instance_uid, tuple(notes)
+        frames,
+        stream.size,
+        times,
+        timing,
+        stream.region,
+        source_name(source),
+        stream.sop_instance_uid,
+        tuple(notes),
+        stream.scanner_bpm,
     )
 
 

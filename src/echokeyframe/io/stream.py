@@ -34,6 +34,7 @@ class Stream:
     region: Box | None = None
     sop_instance_uid: str | None = None
     warnings: list[str] = field(default_factory=list)
+    scanner_bpm: float | None = None
     decodes_in_parallel: bool = False
 
 
