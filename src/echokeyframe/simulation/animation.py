@@ -36,6 +36,15 @@ def animate(
     return frames
 
 
+def sweep(rng: Generator, probe: Probe, scene: Scene, frames: Image, times: Series) -> None:
+    """Tilt the probe through the tissue, in place: what lies around the heart comes and goes."""
+    distance = np.hypot(*np.moveaxis(pixel_grid(probe.shape) - scene.centre, -1, 0)) / scene.radius
+    reach = (0.4 + 0.6 * (distance - 0.5).clip(0, 1)) if scene.is_heart else 1
+    layers = [reach * probe.speckle(rng, coarseness) for coarseness in (1, 2, 3, 6, 12)]
+    weights = log_uniform(rng, 0.05, 0.22) * wander(rng, times, log_uniform(rng, 0.25, 1.5), len(layers))
+    frames *= np.exp(_weighted_sum(weights, layers))
+
+
 def _weighted_sum(weights: np.ndarray, layers: list[Image]) -> Image:
     """(T, K) weights over K layers of any one shape."""
     stack = np.stack(layers).astype(np.float32, copy=False)

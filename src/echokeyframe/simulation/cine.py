@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from echokeyframe.clip import VIEWS, Frames
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.simulation import doppler, scanner
-from echokeyframe.simulation.animation import animate
+from echokeyframe.simulation.animation import animate, sweep
 from echokeyframe.simulation.camus import list_patients
 from echokeyframe.simulation.no_heart import NO_HEART_PROBES, ORGANS, other_video
 from echokeyframe.simulation.noise import Image, log_uniform, pick
@@ -19,17 +19,17 @@ from echokeyframe.simulation.views import heart_scene
 
 NO_HEART = "none"
 VIEW_SHARES = {
-    "A4C": 0.18,
-    "A2C": 0.08,
+    "A4C": 0.16,
+    "A2C": 0.07,
     "A3C": 0.06,
-    "PLAX": 0.16,
-    "PSAX": 0.16,
+    "PLAX": 0.15,
+    "PSAX": 0.15,
     "subcostal": 0.05,
     "TEE": 0.05,
-    "fetal": 0.07,
-    NO_HEART: 0.19,
+    "fetal": 0.11,
+    NO_HEART: 0.2,
 }
-_NO_HEART_KINDS = {"lung": 0.22, "vessels": 0.38, "cyst": 0.14, "air": 0.02, "still": 0.14, "other": 0.1}
+_NO_HEART_KINDS = {"lung": 0.3, "vessels": 0.34, "cyst": 0.1, "air": 0.02, "still": 0.14, "other": 0.1}
 _SPLITS = ("train", "validation", "test")
 
 
@@ -119,6 +119,8 @@ def simulate(
         probe, scene = heart_scene(rng, view, size, stills, split)
         unsteadiness = log_uniform(rng, 0.0005, 0.003 if plain else 0.035)
         frames = animate(rng, probe, scene, beats, times, unsteadiness)
+        if not plain and rng.random() < (0.6 if view == "fetal" else 0.2):
+            sweep(rng, probe, scene, frames, times)
         can_slip = not plain and len(times) > 2.5 * cycle and rng.random() < 0.07
         in_view = _slip_off(rng, probe, frames, times) if can_slip else np.ones(len(times), bool)
         scanner.degrade(rng, probe, frames, fps)
@@ -191,6 +193,8 @@ def _film_no_heart(
         scene = ORGANS[kind](rng, probe)
     pulses = rng.random() < {"vessels": 0.75, "lung": 0.5}.get(kind, 0)
     frames = animate(rng, probe, scene, pulse if pulses else None, times, log_uniform(rng, 0.002, 0.06))
+    if rng.random() < 0.3:
+        sweep(rng, probe, scene, frames, times)
     scanner.degrade(rng, probe, frames, fps)
     if kind == "vessels" and rng.random() < 0.08:
         doppler.add_colour_flow(rng, probe, scene, pulse, times, frames)

@@ -15,17 +15,22 @@ NO_HEART_PROBES = {"phased": 0.45, "curved": 0.2, "linear": 0.2, "zoomed": 0.15}
 
 def lung(rng: Generator, probe: Probe) -> Scene:
     """A chest wall, a sliding pleural line, and its reverberations and comet tails."""
-    pleura = rng.uniform(0.12, 0.35) + 0.015 * smooth_field(rng, probe.shape, 2, 4) + rng.normal(0, 0.04) * probe.across
+    pleura = rng.uniform(0.1, 0.42) + 0.015 * smooth_field(rng, probe.shape, 2, 4) + rng.normal(0, 0.04) * probe.across
     below = probe.depth / pleura.clip(0.05, None)
-    between_ribs = np.exp(-(((probe.across - rng.normal(0, 0.2)) / rng.uniform(0.35, 1.1)) ** 4))
+    between_ribs = np.exp(-(((probe.across - rng.normal(0, 0.2)) / rng.uniform(0.3, 1.1)) ** 4))
     lines = np.exp(-(((below - np.round(below).clip(1, None)) * pleura / 0.015) ** 2)) * rng.uniform(0.2, 0.8) ** (
         below - 1
     )
     beams = np.interp(probe.across, np.linspace(-1, 1, 24), rng.exponential(1, 24) ** 2) * rng.uniform(0, 0.15)
-    air = (rng.uniform(0.05, 0.35) + beams.clip(0, 0.5)) * np.exp(-rng.uniform(0, 2) * (probe.depth - pleura))
-    echo = np.where(below < 1, probe.tissue(rng), air * between_ribs) + rng.uniform(0.2, 0.6) * lines * between_ribs
+    air = (rng.uniform(0.05, 0.45) + beams.clip(0, 0.5)) * np.exp(-rng.uniform(0, 2) * (probe.depth - pleura))
+    fascia = np.exp(rng.uniform(0, 0.5) * smooth_field(rng, probe.shape, int(rng.integers(25, 60)), 4))
+    echo = np.where(below < 1, probe.tissue(rng), air * between_ribs) * fascia
+    echo = echo + rng.uniform(0.2, 0.8) * lines * between_ribs
     sliding = probe.beam[..., ::-1] * (1, -1) * ((below > 0.95) * (0.3 + probe.depth))[..., None]
-    return _scene(rng, probe, echo, sliding * rng.uniform(-0.06, 0.06) * probe.size + _nudge(rng, probe, 0.012))
+    # Over a pneumothorax nothing slides. The echoes of the wall move with it, and further the deeper they lie.
+    slide = rng.uniform(-0.06, 0.06) * (rng.random() < 0.7)
+    heave = rng.normal(0, 0.02) * probe.beam * probe.depth[..., None]
+    return _scene(rng, probe, echo, (slide * sliding + heave) * probe.size + _nudge(rng, probe, 0.012))
 
 
 def vessels(rng: Generator, probe: Probe) -> Scene:

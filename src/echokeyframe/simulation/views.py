@@ -47,9 +47,7 @@ PLANS = {
         (anatomy.four_chamber,), (65, 18), (0.32, 0.62), {"phased": 0.7, "curved": 0.3}, ("A4C",), 0.4
     ),
     "TEE": ViewPlan(_LONG_AXES, (165, 22), (0.42, 0.7), _CARDIAC, ("A2C", "A4C"), 0.45),
-    "fetal": ViewPlan(
-        (anatomy.four_chamber,), (0, 360), (0.16, 0.42), {"curved": 0.45, "zoomed": 0.55}, ("A4C",), 0.25
-    ),
+    "fetal": ViewPlan((anatomy.four_chamber,), (0, 360), (0.17, 0.5), {"curved": 0.45, "zoomed": 0.55}, ("A4C",), 0.25),
 }
 
 
@@ -103,4 +101,5 @@ def _fetal_chest(rng: Generator, probe: Probe, heart: Points, length: float) -> 
     lungs = rng.uniform(0.25, 0.5) * np.exp(0.08 * probe.speckle(rng, 6))
     echo = np.where(outside == 0, lungs, probe.tissue(rng) * 1.3)
     fluid = (outside > 0.25) & (outside < 0.25 + rng.uniform(0, 0.4) * probe.speckle(rng, 25))
-    return mix(np.where(fluid, 0.03, echo), 0.85, blur(fill(probe.shape, ribs), 0.8))
+    skin = np.exp(-(((outside - 0.2) / 0.06) ** 2) + 0.4 * probe.speckle(rng, 8)) * rng.uniform(0, 0.7)
+    return mix(np.where(fluid, 0.03, echo) + skin, rng.uniform(0.6, 1.2), blur(fill(probe.shape, ribs), 0.8))
