@@ -51,6 +51,13 @@ def test_heat_decoding_marks_a_gap_and_refuses_without_a_heart():
     assert decode_heat(ed, es, systole, np.zeros(100)) == []
 
 
+def test_a_fairly_sure_heart_must_fill_most_of_the_clip_but_may_be_lost_briefly():
+    frames = np.arange(100)
+    ed, es, systole = (frames % 20 == 5) * 0.9, (frames % 20 == 13) * 0.9, (np.abs(frames % 20 - 9) < 4) * 0.9 + 0.05
+    assert frames_of(decode_heat(ed, es, systole, (np.abs(frames - 39) > 2) * 0.75), "ED") == [5, 25, 45, 65, 85]
+    assert decode_heat(ed, es, systole, (frames < 60) * 0.75) == []
+
+
 def test_threshold_decoding_ignores_chatter_and_a_cut_slope():
     phase = np.array([0.7, 0.6, 0.3, 0.05, 0.3, 0.52, 0.48, 0.53, 0.8, 0.95, 0.8, 0.4, 0.2, 0.02])
     keyframes = decode_threshold(phase)

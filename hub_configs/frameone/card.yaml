@@ -4,6 +4,6 @@ summary: >-
 limits:
   - It has seen no real video in training, and only a few dozen real clips in testing.
   - It sees 50 frames at a time, and was trained on 5 to 64 frames a cycle. Slower beats may be split.
-  - It judges whether there is a heart once for the whole clip, and lets more clips with none through than `compact` does.
-  - It fails on TEE. Its view head is seldom sure enough to give a view.
+  - It judges whether there is a heart once for the whole clip. In simulation, one scene in five with no heart passes for one.
+  - It fails on TEE, and is weak on fetal hearts. Its view head is seldom sure enough to give a view.
   - Its scores are peak heights, and are not calibrated.

@@ -15,7 +15,7 @@ from echokeyframe.windows import merge_windows, plan_windows, resample
 
 _SLOW_STRIDE = 3
 _SURE_SCORE = 0.6
-_FEWEST_CLOSE_EVENTS = 6
+_DOUBTFUL_HEART = (0.3, 0.95)
 _FRAMES_PER_PASS = 256
 
 
@@ -45,16 +45,19 @@ def find_keyframes(model: KeyframeModel, prepared: Prepared) -> Detection:
 def _look(model: KeyframeModel, frames: Frames, fps: float | None) -> Detection:
     if not has_coherent_motion(frames):
         return Detection([])
-    first = model.decode(predict_curves(model, frames), fps)
-    return _slow_look(model, frames, fps, first) or _close_look(model, frames, fps, first) or first
+    curves = predict_curves(model, frames)
+    if 0 < model.config.mirrored_window < len(frames) and _is_heart_in_doubt(curves):
+        mirrored = predict_curves(model, frames[..., ::-1])
+        curves = {name: (curve + mirrored[name]) / 2 for name, curve in curves.items()}
+    first = model.decode(curves, fps)
+    return _slow_look(model, frames, fps, first) or first
 
 
 @torch.inference_mode()
-def predict_curves(model: KeyframeModel, frames: Frames, short_window: int | None = None) -> Curves:
+def predict_curves(model: KeyframeModel, frames: Frames) -> Curves:
     config = model.config
-    length, overlap = (short_window, short_window // 2) if short_window else (config.window, config.window_overlap)
-    windows = plan_windows(len(frames), length, overlap)
-    per_pass = max(_FRAMES_PER_PASS // length, 1)
+    windows = plan_windows(len(frames), config.window, config.window_overlap)
+    per_pass = max(_FRAMES_PER_PASS // config.window, 1)
     outputs: dict[str, list[np.ndarray]] = {}
     for start in range(0, len(windows), per_pass):
         batch = torch.from_numpy(np.stack([frames[window] for window in windows[start : start + per_pass]]))
@@ -63,6 +66,10 @@ def predict_curves(model: KeyframeModel, frames: Frames, short_window: int | Non
         for name, curve in model(torch.cat(sides)).curves.items():
             outputs.setdefault(name, []).extend(curve.float().unflatten(0, (len(sides), -1)).mean(0).cpu().numpy())
     return {name: merge_windows(windows, values, config.taper_windows) for name, values in outputs.items()}
+
+
+def _is_heart_in_doubt(curves: Curves) -> bool:
+    return "heart" in curves and _DOUBTFUL_HEART[0] < curves["heart"].mean() < _DOUBTFUL_HEART[1]
 
 
 def _mean_score(detection: Detection) -> float:
@@ -81,14 +88,3 @@ def _slow_look(model: KeyframeModel, frames: Frames, fps: float | None, first: D
     slow = model.decode({name: resample(curve, picks, count) for name, curve in curves.items()}, fps)
     is_slow = (cycle_length(slow.keyframes) or 0) > 0.9 * longest
     return slow if is_slow and _mean_score(slow) > max(_SURE_SCORE, _mean_score(first) - 0.1) else None
-
-
-def _close_look(model: KeyframeModel, frames: Frames, fps: float | None, first: Detection) -> Detection | None:
-    """A sweep of the probe can drown a small, fast heart in the whole clip's motion, but not in a short window's."""
-    window = model.config.short_window
-    if not window or len(frames) < 1.5 * window or _mean_score(first) > _SURE_SCORE:
-        return None
-    close = model.decode(predict_curves(model, frames, window), fps)
-    # Any second look is a second chance to invent a beat, so this one must find several, and be sure of them.
-    has_fast_beats = len(close.keyframes) >= _FEWEST_CLOSE_EVENTS and (cycle_length(close.keyframes) or 0) < window
-    return close if has_fast_beats and _mean_score(close) > _SURE_SCORE else None

@@ -11,7 +11,7 @@ from echokeyframe.result import EventType, Keyframe, cycle_length
 
 _FAINTEST_PEAK = 0.04
 _EVEN_ODDS_HEAT = 0.25
-_EDGE_HEAT = 0.4
+_EDGE_HEAT = 0.3
 _SYSTOLE_WEIGHT = 8.0
 """How many frames' worth of evidence one cycle of the systole curve gives, however finely it is sampled."""
 _SMOOTHING = 0.045
@@ -35,11 +35,13 @@ class _Peak(NamedTuple):
 def decode_heat(ed: NDArray, es: NDArray, systole: NDArray, heart: NDArray) -> list[Keyframe]:
     """All four curves hold chances between 0 and 1. Only stretches that show a beating heart give events."""
     keyframes: list[Keyframe] = []
-    for run in true_runs(heart > _HEART_LOST):
-        # A long clip of anything has moments that look like a heart, so a mere part of it must be more convincing.
-        is_most = run.stop - run.start >= _MOST_OF_CLIP * len(heart)
-        if np.median(heart[run]) < (_HEART_IN_WHOLE if is_most else _HEART_IN_PART):
+    in_view = heart > _HEART_LOST
+    # A long clip of anything has moments that look like a heart, so a mere part of it must be more convincing.
+    needed = _HEART_IN_WHOLE if in_view.mean() >= _MOST_OF_CLIP else _HEART_IN_PART
+    for run in true_runs(in_view):
+        if np.median(heart[run]) < needed:
             continue
+        is_most = run.stop - run.start >= _MOST_OF_CLIP * len(heart)
         chain = _decode_stretch(ed[run], es[run], systole[run])
         if len(chain) >= (1 if is_most else 3) and fmean(keyframe.score for keyframe in chain) >= _LEAST_MEAN_SCORE:
             chain[0] = chain[0]._replace(after_gap=bool(keyframes))

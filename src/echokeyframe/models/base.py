@@ -36,10 +36,11 @@ class KeyframeConfig(PreTrainedConfig):
     taper_windows: bool = True
     longest_cycle: int | None = None
     """Slower beats, in frames a cycle, are analysed again at a third of the frame rate."""
-    short_window: int | None = None
-    """A doubtful clip is analysed again in windows of this length, in case the view changes during it."""
     mirrored_window: int = 0
-    """Windows up to this long hold little evidence and cost little, so they are averaged with their mirror image."""
+    """Windows up to this long hold little evidence and cost little, so they are averaged with their mirror image.
+
+    Unless this is 0, so is any clip that may or may not show a heart.
+    """
     card: dict[str, Any] | None = None
     """The licence, data and figures that `render_card` writes out."""
 

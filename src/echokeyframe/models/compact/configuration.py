@@ -13,8 +13,7 @@ class CompactConfig(KeyframeConfig):
     temporal_width: int = 96
     dilations: list[int] = field(default_factory=lambda: [1, 2, 4, 8, 16, 3, 1])
     longest_cycle: int | None = 66
-    short_window: int | None = 32
     mirrored_window: int = 40
     heat_width: float = 0.035
     """The standard deviation of the ED and ES heat targets, as a share of the cycle."""
-    view_threshold: float = 0.99
+    view_threshold: float = 0.95
