@@ -1,10 +1,13 @@
 """A decoded cine, ready for analysis."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from echokeyframe.notices import Notice
 
 Frames = NDArray[np.uint8]
 Timing = Literal["given", "frame_time_vector", "frame_time", "cine_rate", "timestamps", "header", "unknown"]
@@ -27,6 +30,14 @@ class Box(NamedTuple):
     def height(self) -> int:
         return self.bottom - self.top
 
+    @property
+    def area(self) -> int:
+        return max(self.width, 0) * max(self.height, 0)
+
+    def shared_area(self, other: "Box") -> int:
+        left, top = max(self.left, other.left), max(self.top, other.top)
+        return Box(left, top, min(self.right, other.right), min(self.bottom, other.bottom)).area
+
     def scaled(self, x: float, y: float) -> "Box":
         """The same area in a picture `x` times as wide and `y` times as tall, at least one pixel each way."""
         left, top = int(self.left * x), int(self.top * y)
@@ -37,15 +48,14 @@ class Box(NamedTuple):
         return frames[:, self.top : self.bottom, self.left : self.right]
 
 
-@dataclass(frozen=True, eq=False)
-class Clip:
-    """The luminance of every frame of a source, shrunk, and what is known about it.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ClipInfo:
+    """All that is known about a source besides its pixels.
 
     Source pixels are those of the full-size picture, after any rotation flag is applied.
     """
 
-    frames: Frames
-    """(T, H, W): the whole picture, upright and with square pixels."""
+    n_frames: int
     source_size: tuple[int, int]
     """Width and height in source pixels."""
     times_s: NDArray[np.float64] | None = None
@@ -55,9 +65,16 @@ class Clip:
     """Where the header places the B-mode picture, in source pixels."""
     source: str | None = None
     sop_instance_uid: str | None = None
-    warnings: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     scanner_bpm: float | None = None
     """The heart rate in the header, which is only used to check the one that is found."""
+    spacings: tuple[tuple[Box, tuple[float, float]], ...] = ()
+    """Each calibrated 2D region, and the width and height of its source pixels in millimetres."""
+    colour_doppler: bool = False
+    r_wave_frames: tuple[int, ...] | None = None
+    """None where no ECG was read."""
+    tags: Mapping[str, str | None] = field(default_factory=dict)
+    """The header fields that the user asked for by name."""
 
     @property
     def fps(self) -> float | None:
@@ -65,6 +82,28 @@ class Clip:
         if self.times_s is None or self.times_s[-1] <= 0:
             return None
         return float((len(self.times_s) - 1) / self.times_s[-1])
+
+    def spacing_in(self, box: Box) -> tuple[float, float] | None:
+        """The pixel spacing of the calibrated region that covers most of `box`, or None if none covers half."""
+        covering = max(self.spacings, key=lambda spacing: spacing[0].shared_area(box), default=None)
+        return covering[1] if covering and 2 * covering[0].shared_area(box) >= box.area else None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Clip(ClipInfo):
+    """The luminance of every frame of a source, shrunk, and what is known about it."""
+
+    frames: Frames
+    """(T, H, W): the whole picture, upright and with square pixels."""
+    n_frames: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "n_frames", len(self.frames))
+
+    @property
+    def info(self) -> ClipInfo:
+        """This clip without its pixels, which is small enough to queue or to keep."""
+        return ClipInfo(**{fact.name: getattr(self, fact.name) for fact in fields(ClipInfo)})
 
     def to_source(self, box: Box) -> Box:
         """A box on `frames`, in source pixels."""

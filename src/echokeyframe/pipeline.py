@@ -16,6 +16,7 @@ from echokeyframe.hub import DEFAULT_MODEL, locate_model
 from echokeyframe.inference import find_keyframes
 from echokeyframe.io import Source, check_fps, usable_cores
 from echokeyframe.models import KeyframeModel, load_model
+from echokeyframe.notices import Notice
 from echokeyframe.parallel import ordered_map
 from echokeyframe.preprocessing.loading import Loaded, load_source, try_load_source
 from echokeyframe.result import Result, build_result
@@ -70,7 +71,8 @@ class EchoKeyframePipeline(Pipeline):
         loaded, detection = outputs
         result = build_result(loaded.clip, detection.keyframes, loaded.prepared.crop, detection.view)
         if detection.keyframes:
-            result["warnings"] += _doubts(result, loaded, detection)
+            doubts = _doubts(result, loaded, detection)
+            result = build_result(loaded.clip, detection.keyframes, loaded.prepared.crop, detection.view, doubts)
         if return_curves:
             result["curves"] = {
                 name: np.round(curve.astype(float), 4).tolist() for name, curve in detection.curves.items()
@@ -112,10 +114,10 @@ def _is_many(inputs: object) -> bool:
     return isinstance(inputs, Iterable) or hasattr(inputs, "__getitem__")
 
 
-def _doubts(result: Result, loaded: Loaded, detection: Detection) -> list[str]:
+def _doubts(result: Result, loaded: Loaded, detection: Detection) -> list[Notice]:
     rate, heart = result["heart_rate_bpm"], detection.curves.get("heart")
     scanner_rate = loaded.clip.scanner_bpm
-    repeated = 1 - len(loaded.prepared.frames) / len(loaded.clip.frames)
+    repeated = 1 - len(loaded.prepared.frames) / loaded.clip.n_frames
     checks = {
         "The clip has cuts, and each scene was analysed alone.": loaded.prepared.cuts,
         "Some frames are repeats, so times may be those of an export and not of the scan.": repeated > 0.1,
@@ -129,7 +131,8 @@ def _doubts(result: Result, loaded: Loaded, detection: Detection) -> list[str]:
         "Most events have low scores: check them by eye.": np.median([k.score for k in detection.keyframes])
         < _DOUBTFUL_SCORE,
     }
-    return [warning for warning, applies in checks.items() if applies]
+    flags = ("scene_cuts", "repeated_frames", "implausible_rate", "rate_mismatch", "heart_in_part", "low_scores")
+    return [Notice(flag, text) for flag, (text, applies) in zip(flags, checks.items(), strict=True) if applies]
 
 
 PIPELINE_REGISTRY.register_pipeline(

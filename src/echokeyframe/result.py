@@ -5,7 +5,8 @@ from itertools import pairwise
 from statistics import median
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
-from echokeyframe.clip import Box, Clip, Timing
+from echokeyframe.clip import Box, ClipInfo, Timing
+from echokeyframe.notices import Notice
 
 EventType = Literal["ED", "ES"]
 Status = Literal["ok", "no_heartbeat", "error", "skipped"]
@@ -59,6 +60,13 @@ class Result(TypedDict):
     view: str | None
     crop: list[int] | None
     warnings: list[str]
+    flags: list[str]
+    confidence: float | None
+    needs_review: bool
+    best_beat: int | None
+    pixel_spacing_mm: list[float] | None
+    colour_doppler: bool | None
+    r_wave_frames: list[int] | None
     curves: NotRequired[dict[str, Any]]
 
 
@@ -70,9 +78,18 @@ def cycle_length(keyframes: Sequence[Keyframe]) -> float | None:
     return median(last - first for first, last in zip(frames, frames[2:], strict=False)) if frames[2:] else None
 
 
-def build_result(clip: Clip, keyframes: Sequence[Keyframe], crop: Box, view: str | None = None) -> Result:
+def build_result(
+    clip: ClipInfo,
+    keyframes: Sequence[Keyframe],
+    crop: Box,
+    view: str | None = None,
+    notices: Sequence[Notice] = (),
+    confidence: float = 1.0,
+) -> Result:
     """Turn alternating keyframes, sorted by frame, into the full result for a clip."""
     beats = _beats(clip, keyframes)
+    notices = [*clip.notices, *notices]
+    spacing = clip.spacing_in(crop)
     edge = round(EDGE_SHARE * (cycle_length(keyframes) or 0))
     cycles_ms = [beat["cycle_ms"] for beat in beats if beat["cycle_ms"]] or _es_cycles_ms(clip, keyframes)
     return Result(
@@ -80,7 +97,7 @@ def build_result(clip: Clip, keyframes: Sequence[Keyframe], crop: Box, view: str
         status="ok" if keyframes else "no_heartbeat",
         error=None,
         sop_instance_uid=clip.sop_instance_uid,
-        n_frames=len(clip.frames),
+        n_frames=clip.n_frames,
         fps=None if clip.fps is None else round(clip.fps, 3),
         timing=clip.timing,
         ed_frames=[keyframe.frame for keyframe in keyframes if keyframe.type == "ED"],
@@ -90,7 +107,14 @@ def build_result(clip: Clip, keyframes: Sequence[Keyframe], crop: Box, view: str
         heart_rate_bpm=round(60_000 * len(cycles_ms) / sum(cycles_ms), 1) if cycles_ms else None,
         view=view if keyframes else None,
         crop=list(crop),
-        warnings=list(clip.warnings),
+        warnings=[notice.text for notice in notices],
+        flags=[notice.flag for notice in notices],
+        confidence=round(confidence, 3),
+        needs_review=any(notice.needs_review for notice in notices),
+        best_beat=_best_beat(beats),
+        pixel_spacing_mm=None if spacing is None else list(spacing),
+        colour_doppler=clip.colour_doppler,
+        r_wave_frames=None if clip.r_wave_frames is None else list(clip.r_wave_frames),
     )
 
 
@@ -112,26 +136,40 @@ def failed_result(source: str | None, message: str, status: Literal["error", "sk
         view=None,
         crop=None,
         warnings=[],
+        flags=[],
+        confidence=None,
+        needs_review=status == "error",
+        best_beat=None,
+        pixel_spacing_mm=None,
+        colour_doppler=None,
+        r_wave_frames=None,
     )
 
 
-def _event(clip: Clip, keyframe: Keyframe, edge: int) -> Event:
+def _best_beat(beats: Sequence[Beat]) -> int | None:
+    def merit(index: int) -> tuple[bool, bool]:
+        return beats[index]["next_ed_frame"] is not None, beats[index]["regular"] is not False
+
+    return max(range(len(beats)), key=merit, default=None)
+
+
+def _event(clip: ClipInfo, keyframe: Keyframe, edge: int) -> Event:
     return Event(
         type=keyframe.type,
         frame=keyframe.frame,
         time_s=None if clip.times_s is None else round(float(clip.times_s[keyframe.frame]), 4),
         score=round(keyframe.score, 3),
-        at_edge=min(keyframe.frame, len(clip.frames) - 1 - keyframe.frame) <= edge,
+        at_edge=min(keyframe.frame, clip.n_frames - 1 - keyframe.frame) <= edge,
     )
 
 
-def _elapsed_ms(clip: Clip, start: int, end: int | None) -> float | None:
+def _elapsed_ms(clip: ClipInfo, start: int, end: int | None) -> float | None:
     if clip.times_s is None or end is None:
         return None
     return round(1000 * float(clip.times_s[end] - clip.times_s[start]), 1)
 
 
-def _es_cycles_ms(clip: Clip, keyframes: Sequence[Keyframe]) -> list[float]:
+def _es_cycles_ms(clip: ClipInfo, keyframes: Sequence[Keyframe]) -> list[float]:
     """ES to ES, for clips that hold a whole cycle but only one ED."""
     return [
         elapsed
@@ -141,7 +179,7 @@ def _es_cycles_ms(clip: Clip, keyframes: Sequence[Keyframe]) -> list[float]:
     ]
 
 
-def _beats(clip: Clip, keyframes: Sequence[Keyframe]) -> list[Beat]:
+def _beats(clip: ClipInfo, keyframes: Sequence[Keyframe]) -> list[Beat]:
     beats = []
     for index, (ed, es) in enumerate(pairwise(keyframes)):
         if (ed.type, es.type) != ("ED", "ES") or es.after_gap:

@@ -3,11 +3,25 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
 
 from echokeyframe import __version__
-from echokeyframe.cli import benchmark, demo, detect, evaluate, push, simulate, train
 from echokeyframe.errors import EchoKeyframeError
 
+_COMMANDS = (
+    "detect",
+    "review",
+    "export",
+    "compare",
+    "train",
+    "evaluate",
+    "reproduce",
+    "simulate",
+    "demo",
+    "push",
+    "benchmark",
+)
 _WRONG_CALL, _INTERRUPTED = 2, 130
 
 
@@ -18,7 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (detect, train, evaluate, simulate, demo, push, benchmark):
+    for name in filter(find_spec, (f"{__name__}.{command}" for command in _COMMANDS)):
+        module = import_module(name)
         command = commands.add_parser(
             module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
         )

@@ -16,7 +16,9 @@ from pydicom.uid import EnhancedUSVolumeStorage, MediaStorageDirectoryStorage
 from echokeyframe.clip import Box, Timing
 from echokeyframe.errors import EchoKeyframeError, NotACineError
 from echokeyframe.io.stream import cut_off
+from echokeyframe.notices import Notice
 
+_BAD_VECTOR = Notice("bad_frame_times", "The Frame Time Vector does not fit the frames, so it was not used.")
 _OTHER_MODALITIES = {"CR", "CT", "DX", "MG", "MR", "NM", "OPT", "PT", "RF", "RTDOSE", "SEG", "SM", "XA"}
 _SPATIAL_INCREMENTS = {Tag("SliceLocationVector"), Tag("GridFrameOffsetVector")}
 # Region Spatial Format and Region Data Type, C.8.5.5.1.1 and C.8.5.5.1.2.
@@ -61,7 +63,7 @@ def require_cine(header: Dataset) -> None:
         raise NotACineError(f"it is {strip}, not a 2D cine.")
 
 
-def frame_times(header: Dataset, count: int) -> tuple[NDArray[np.float64] | None, Timing, list[str]]:
+def frame_times(header: Dataset, count: int) -> tuple[NDArray[np.float64] | None, Timing, list[Notice]]:
     """Times in seconds, their origin, and warnings. Recommended Display Frame Rate is only for playback (C.7.6.5)."""
     vector, step, rate = (numbers(header, keyword) for keyword in ("FrameTimeVector", "FrameTime", "CineRate"))
     increments = vector[1:] if len(vector) == count else vector
@@ -79,7 +81,7 @@ def frame_times(header: Dataset, count: int) -> tuple[NDArray[np.float64] | None
     return (
         found.get(timing),
         timing,
-        ["The Frame Time Vector does not fit the frames, so it was not used."] * is_vector_bad,
+        [_BAD_VECTOR] if is_vector_bad else [],
     )
 
 

@@ -13,7 +13,9 @@ from PIL import Image, ImageSequence
 
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.io.stream import Stream, check_size
+from echokeyframe.notices import Notice
 
+_GAPS = Notice("frame_gaps", "The frame files' numbers have gaps. Frames are counted in order from 0.")
 MIN_SERIES = 5
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
@@ -56,7 +58,7 @@ def open_folder(folder: Path) -> Stream:
     return Stream(
         size,
         (partial(_read_frame, folder / name, size) for name in names),
-        warnings=["The frame files' numbers have gaps. Frames are counted in order from 0."] * has_gaps,
+        notices=[_GAPS] if has_gaps else [],
         decodes_in_parallel=True,
     )
 

@@ -60,17 +60,17 @@ def read_clip(source: Source, fps: float | None = None, crop: Sequence[int] | No
         check_size(*stream.size, len(pictures))
         frames = _square_pixels(to_bytes(np.stack(pictures)), stream.pixel_aspect)
     times, timing = _times(stream, len(frames), fps)
-    notes = stream.warnings if fps is None or stream.timing == "unknown" else []
+    notes = stream.notices if fps is None or stream.timing == "unknown" else []
     return Clip(
-        frames,
-        stream.size,
-        times,
-        timing,
-        stream.region,
-        source_name(source),
-        stream.sop_instance_uid,
-        tuple(notes),
-        stream.scanner_bpm,
+        frames=frames,
+        source_size=stream.size,
+        times_s=times,
+        timing=timing,
+        region=stream.region,
+        source=source_name(source),
+        sop_instance_uid=stream.sop_instance_uid,
+        notices=tuple(notes),
+        scanner_bpm=stream.scanner_bpm,
     )
 
 

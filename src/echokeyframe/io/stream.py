@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from echokeyframe.clip import Box, Timing
 from echokeyframe.errors import EchoKeyframeError, NotACineError
+from echokeyframe.notices import Notice
 
 MAX_FRAMES = 20_000
 MAX_SIDE = 4096
@@ -33,7 +34,7 @@ class Stream:
     """A pixel's width over its height."""
     region: Box | None = None
     sop_instance_uid: str | None = None
-    warnings: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
     scanner_bpm: float | None = None
     decodes_in_parallel: bool = False
 

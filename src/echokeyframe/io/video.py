@@ -18,7 +18,9 @@ from echokeyframe.errors import NotACineError
 from echokeyframe.io.containers import is_cut_off
 from echokeyframe.io.pixels import shrink
 from echokeyframe.io.stream import MAX_SIDE, Decode, Stream, check_size, cut_off
+from echokeyframe.notices import Notice
 
+_GIF_TIMING = Notice("gif_timing", "GIF delays are often a playback speed, so times may be wrong.")
 VIDEO_CONTAINERS = ("mov", "avi", "asf", "matroska", "gif", "ogg", "flv", "mpeg", "mpegts")
 _BYTE_LUMA_PLANE = {
     "gray",
@@ -46,7 +48,7 @@ def open_video(file: BinaryIO, container_format: str, threads: int) -> Iterator[
         frames = _intact_frames(container, track)
         try:
             stream = _stream(frames, track, container_format)
-            yield stream if has_times else replace(stream, times_s=None, warnings=[])
+            yield stream if has_times else replace(stream, times_s=None, notices=[])
         finally:
             # Decoder threads must be idle before their container closes.
             track.codec_context.flush_buffers()
@@ -84,7 +86,7 @@ def _stream(frames: Iterator[av.VideoFrame], track: av.VideoStream, container_fo
         times_s=times,
         timing="timestamps",
         pixel_aspect=1 / aspect if turns % 2 else aspect,
-        warnings=["GIF delays are often a playback speed, so times may be wrong."] * (container_format == "gif"),
+        notices=[_GIF_TIMING] if container_format == "gif" else [],
     )
 
 

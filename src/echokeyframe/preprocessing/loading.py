@@ -1,9 +1,9 @@
 """Reading and preparing in one step, which needs no torch and so can run in light worker processes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from echokeyframe.clip import Clip
+from echokeyframe.clip import Clip, ClipInfo
 from echokeyframe.errors import EchoKeyframeError, NotACineError
 from echokeyframe.io import Source, read_clip, source_name
 from echokeyframe.preprocessing.frames import Prepared, Preprocessing, prepare
@@ -12,8 +12,7 @@ from echokeyframe.result import Result, failed_result
 
 @dataclass(frozen=True)
 class Loaded:
-    clip: Clip
-    """Its frames are emptied of pixels, so that a queue of these stays small."""
+    clip: ClipInfo
     prepared: Prepared
 
 
@@ -25,7 +24,7 @@ def load_source(
     threads: int = 1,
 ) -> Loaded:
     clip = source if isinstance(source, Clip) else read_clip(_unwrapped(source), fps, crop, threads)
-    return Loaded(replace(clip, frames=clip.frames[:, :0, :0].copy()), prepare(clip, settings, crop))
+    return Loaded(clip.info, prepare(clip, settings, crop))
 
 
 def try_load_source(
