@@ -33,6 +33,7 @@ class Event(TypedDict):
     time_s: float | None
     score: float
     at_edge: bool
+    after_gap: bool
 
 
 class Beat(TypedDict):
@@ -160,6 +161,7 @@ def _event(clip: ClipInfo, keyframe: Keyframe, edge: int) -> Event:
         time_s=None if clip.times_s is None else round(float(clip.times_s[keyframe.frame]), 4),
         score=round(keyframe.score, 3),
         at_edge=min(keyframe.frame, clip.n_frames - 1 - keyframe.frame) <= edge,
+        after_gap=keyframe.after_gap,
     )
 
 

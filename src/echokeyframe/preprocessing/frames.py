@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from echokeyframe.clip import Box, Clip, Frames
 from echokeyframe.errors import EchoKeyframeError
+from echokeyframe.notices import Notice
 from echokeyframe.preprocessing.scenes import find_cuts, split_scenes
 from echokeyframe.preprocessing.sector import (
     bounding_box,
@@ -33,6 +34,8 @@ class Preprocessing:
     image_size: int = 64
     focus_on_motion: bool = True
     turn_upright: bool = True
+    resize_only: bool = False
+    """As both papers do: no sector, mask, turn, scenes or dropped repeats."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +52,14 @@ class Prepared:
     """The analysed box, in source pixels."""
     fps: float | None
     """Distinct pictures a second."""
+    notices: tuple[Notice, ...] = ()
 
 
 def prepare(clip: Clip, settings: Preprocessing, crop: Sequence[int] | None = None) -> Prepared:
     """Each scene of an edited video has its own sector, zoom and turn."""
     given = None if crop is None else _checked_crop(crop, clip)
+    if settings.resize_only:
+        return _resized_only(clip, given or Box(0, 0, *clip.source_size), settings.image_size)
     scenes = split_scenes(find_cuts(clip.frames), len(clip.frames))
     frames, positions, boxes = zip(*(_prepare_scene(clip, scene, settings, given) for scene in scenes), strict=True)
     if len(scenes) > 1:
@@ -68,6 +74,11 @@ def prepare(clip: Clip, settings: Preprocessing, crop: Sequence[int] | None = No
         crop=given or clip.to_source(around_all),
         fps=None if clip.fps is None else clip.fps * ends[-1] / len(clip.frames),
     )
+
+
+def _resized_only(clip: Clip, crop: Box, size: int) -> Prepared:
+    frames = _resize(clip.from_source(crop).cut(clip.frames), size)
+    return Prepared(frames, np.arange(clip.n_frames, dtype=float), [], clip.n_frames, crop, clip.fps)
 
 
 def _prepare_scene(
