@@ -85,9 +85,9 @@ def test_dicom_files_with_no_pictures(name, reason):
 @pytest.mark.parametrize(
     ("attributes", "cause"),
     [
-        ({"NumberOfFrames": 20_001}, "limit of 20,000 frames"),
+        ({"NumberOfFrames": 250_001}, "limit of 250,000 frames"),
         ({"Rows": 5000}, "limit is 4096"),
-        ({"NumberOfFrames": 19_000, "Rows": 4000, "Columns": 4000}, "add up to more"),
+        ({"NumberOfFrames": 190_000, "Rows": 4000, "Columns": 4000}, "add up to more"),
         ({"NumberOfFrames": 5000}, "fewer frames than its header says"),
     ],
 )

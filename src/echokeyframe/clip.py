@@ -11,6 +11,8 @@ from echokeyframe.notices import Notice
 
 Frames = NDArray[np.uint8]
 Timing = Literal["given", "frame_time_vector", "frame_time", "cine_rate", "timestamps", "header", "unknown"]
+Spacing = tuple[float, float]
+"""The width and height of a source pixel, in millimetres."""
 VIEWS = ("A4C", "A2C", "A3C", "PLAX", "PSAX", "subcostal", "TEE", "fetal")
 
 
@@ -68,9 +70,11 @@ class ClipInfo:
     notices: tuple[Notice, ...] = ()
     scanner_bpm: float | None = None
     """The heart rate in the header, which is only used to check the one that is found."""
-    spacings: tuple[tuple[Box, tuple[float, float]], ...] = ()
-    """Each calibrated 2D region, and the width and height of its source pixels in millimetres."""
+    spacings: tuple[tuple[Box, Spacing], ...] = ()
+    """Each calibrated 2D region, and the size of its pixels."""
     colour_doppler: bool = False
+    ecg_region: Box | None = None
+    """Where the header places a burned-in ECG, in source pixels."""
     r_wave_frames: tuple[int, ...] | None = None
     """None where no ECG was read."""
     tags: Mapping[str, str | None] = field(default_factory=dict)
@@ -83,7 +87,7 @@ class ClipInfo:
             return None
         return float((len(self.times_s) - 1) / self.times_s[-1])
 
-    def spacing_in(self, box: Box) -> tuple[float, float] | None:
+    def spacing_in(self, box: Box) -> Spacing | None:
         """The pixel spacing of the calibrated region that covers most of `box`, or None if none covers half."""
         covering = max(self.spacings, key=lambda spacing: spacing[0].shared_area(box), default=None)
         return covering[1] if covering and 2 * covering[0].shared_area(box) >= box.area else None
@@ -99,6 +103,12 @@ class Clip(ClipInfo):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "n_frames", len(self.frames))
+
+    @classmethod
+    def of(cls, frames: Frames, info: ClipInfo) -> "Clip":
+        """These frames, with the facts of `info`."""
+        facts = {fact.name: getattr(info, fact.name) for fact in fields(ClipInfo) if fact.name != "n_frames"}
+        return cls(frames=frames, **facts)
 
     @property
     def info(self) -> ClipInfo:

@@ -4,7 +4,7 @@ import io
 import struct
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -17,11 +17,15 @@ from pydicom.encaps import generate_fragments, parse_basic_offsets
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.io.containers import bytes_left, sniff
 from echokeyframe.io.dicom_header import (
+    ecg_region,
     explain_no_pixels,
     frame_times,
+    r_wave_frames,
     require_cine,
     scanner_bpm,
     sop_instance_uid,
+    spacings,
+    tag_texts,
     tissue_region,
 )
 from echokeyframe.io.dicom_pixels import FrameDecoder
@@ -35,7 +39,7 @@ _WARNINGS_LOCK = threading.Lock()
 
 
 @contextmanager
-def open_dicom(file: BinaryIO, threads: int) -> Iterator[Stream]:
+def open_dicom(file: BinaryIO, threads: int, tags: Sequence[str]) -> Iterator[Stream]:
     # pydicom's warnings quote header values, which may name the patient.
     with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore"):
         header, syntax, pixels = _read_header(file)
@@ -48,6 +52,8 @@ def open_dicom(file: BinaryIO, threads: int) -> Iterator[Stream]:
         region, aspect = tissue_region(header)
         size = (header.Columns, header.Rows)
         stream = Stream(size, [], times, timing, aspect, region, sop_instance_uid(header), notes, scanner_bpm(header))
+        stream.spacings, stream.ecg_region = spacings(header), ecg_region(header)
+        stream.r_wave_frames, stream.tags = r_wave_frames(header, times), tag_texts(header, tags)
         decoder = None if syntax in uid.MPEGTransferSyntaxes else FrameDecoder(header, syntax)
     if syntax.is_encapsulated:
         _check_fragments(pixels, 1 if decoder is None else count)

@@ -4,6 +4,7 @@ Section numbers are those of the DICOM standard, part 3.
 """
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from pydicom.multival import MultiValue
 from pydicom.tag import Tag
 from pydicom.uid import EnhancedUSVolumeStorage, MediaStorageDirectoryStorage
 
-from echokeyframe.clip import Box, Timing
+from echokeyframe.clip import Box, Spacing, Timing
 from echokeyframe.errors import EchoKeyframeError, NotACineError
 from echokeyframe.io.stream import cut_off
 from echokeyframe.notices import Notice
@@ -23,6 +24,7 @@ _OTHER_MODALITIES = {"CR", "CT", "DX", "MG", "MR", "NM", "OPT", "PT", "RF", "RTD
 _SPATIAL_INCREMENTS = {Tag("SliceLocationVector"), Tag("GridFrameOffsetVector")}
 # Region Spatial Format and Region Data Type, C.8.5.5.1.1 and C.8.5.5.1.2.
 _FORMAT_2D, _TISSUE = 1, 1
+_ECG_TRACE, _CENTIMETRES = 10, 3
 _STRIPS = {2: "M-mode", 3: "spectral Doppler"}
 # The bits of Image Type's fourth value, C.8.5.6.1.1.
 _IMAGING_2D, _M_MODE, _SPECTRAL, _VOLUME = 0x0001, 0x0022, 0x000C, 0x0440
@@ -98,6 +100,39 @@ def tissue_region(header: Dataset) -> tuple[Box | None, float]:
         return None, aspect
     box = box._replace(right=min(box.right, header.Columns), bottom=min(box.bottom, header.Rows))
     return (box if min(box.width, box.height) >= 32 else None), aspect
+
+
+def spacings(header: Dataset) -> tuple[tuple[Box, Spacing], ...]:
+    found = []
+    for box, item in _regions(header):
+        units = {item.get("PhysicalUnitsXDirection"), item.get("PhysicalUnitsYDirection")}
+        deltas = 10 * np.abs([*numbers(item, "PhysicalDeltaX"), *numbers(item, "PhysicalDeltaY")])
+        fits = box.right <= 1.02 * header.Columns and box.bottom <= 1.02 * header.Rows
+        if (
+            item.get("RegionSpatialFormat") == _FORMAT_2D
+            and units == {_CENTIMETRES}
+            and fits
+            and np.count_nonzero(deltas) == 2
+        ):
+            found.append((box, (float(deltas[0]), float(deltas[1]))))
+    return tuple(found)
+
+
+def ecg_region(header: Dataset) -> Box | None:
+    boxes = (box for box, item in _regions(header) if item.get("RegionDataType") == _ECG_TRACE)
+    return next((box for box in boxes if box.right <= header.Columns and box.bottom <= header.Rows), None)
+
+
+def r_wave_frames(header: Dataset, times_s: NDArray[np.float64] | None) -> tuple[int, ...] | None:
+    if times_s is None:
+        return None
+    waves, margin = numbers(header, "RWaveTimeVector") / 1000, np.median(np.diff(times_s))
+    inside = waves[(waves > -margin) & (waves < times_s[-1] + margin)]
+    return tuple(sorted({int(np.abs(times_s - wave).argmin()) for wave in inside})) or None
+
+
+def tag_texts(header: Dataset, keywords: Sequence[str]) -> dict[str, str | None]:
+    return {keyword: "\\".join(map(str, values(header, keyword))) or None for keyword in keywords}
 
 
 def scanner_bpm(header: Dataset) -> float | None:

@@ -1,83 +1,165 @@
 """From anything that holds a cine to a `Clip`."""
 
-import gzip
-import io
 import math
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import islice
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from echokeyframe.clip import Clip, Frames, Timing
-from echokeyframe.errors import EchoKeyframeError, NotACineError
-from echokeyframe.io.arrays import open_array, open_metaimage, open_nifti, open_npy
-from echokeyframe.io.containers import bytes_left, sniff
-from echokeyframe.io.dicom import open_dicom
-from echokeyframe.io.pictures import open_folder, open_pages
+from echokeyframe.clip import Clip, ClipInfo, Frames, Timing
+from echokeyframe.errors import EchoKeyframeError
+from echokeyframe.io.opening import opened
 from echokeyframe.io.pixels import count_halvings, shrink, to_bytes
-from echokeyframe.io.stream import Decode, Stream, check_size, cut_off
-from echokeyframe.io.video import VIDEO_CONTAINERS, open_video
+from echokeyframe.io.sources import Source, source_name
+from echokeyframe.io.stream import Decode, Stream, check_size
 
-Source = Any
-"""A path, bytes, a binary file, a folder of frames, an array or a tensor."""
+Watcher = Callable[[Frames], object]
+"""Is shown each full-size picture in turn: bytes, (H, W, 3) in RGB or (H, W) where the source is grey."""
 
-_CINE_SUFFIXES = {".dcm", ".dicom", ".mp4", ".m4v", ".mov", ".avi", ".wmv", ".webm", ".mkv", ".gif", ".npy", ".nii"}
 _FRAMES_A_TASK = 8
 _MOST_STRETCH = 4
+_T = TypeVar("_T")
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+class ClipReader:
+    """Reads a source once, in parts, so that memory does not grow with its length.
+
+    The arguments are those of `read_clip`.
+    """
+
+    info: ClipInfo
+    """The facts of the whole source. They are set once `parts` has run to its end."""
+
+    def __init__(
+        self,
+        source: Source,
+        fps: float | None = None,
+        crop: Sequence[int] | None = None,
+        threads: int = 1,
+        tags: Sequence[str] = (),
+        watch: Watcher | None = None,
+    ) -> None:
+        check_fps(fps)
+        self._source, self._fps, self._crop, self._threads, self._watch = source, fps, crop, threads, watch
+        self._tags = check_tags(tags)
+
+    def parts(self, length: int | None = None) -> Iterator[Clip]:
+        """Consecutive clips of `length` frames, of which the last may be shorter. None gives one part.
+
+        A part's times count from its own first frame. Its other facts are the source's, as far as they are known yet.
+
+        Raises:
+            EchoKeyframeError: as `read_clip` does. Damage near the end of a video is found only after earlier parts.
+        """
+        if isinstance(self._source, Clip):
+            yield from self._parts_of_clip(self._source, length)
+            return
+        with opened(self._source, self._threads, self._tags) as stream:
+            pictures, count = self._shrunken(stream), 0
+            while part := list(islice(pictures, length)):
+                start, count = count, count + len(part)
+                check_size(*stream.size, max(count, 2))
+                frames = _square_pixels(to_bytes(np.stack(part)), stream.pixel_aspect)
+                del part
+                yield Clip.of(frames, self._describe(stream, start, count))
+            check_size(*stream.size, count)
+            self.info = self._describe(stream, 0, count)
+
+    def _parts_of_clip(self, clip: Clip, length: int | None) -> Iterator[Clip]:
+        if self._fps is not None:
+            clip = replace(clip, times_s=np.arange(clip.n_frames) / self._fps, timing="given")
+        length = length or clip.n_frames
+        for start in range(0, clip.n_frames, length):
+            times = None if clip.times_s is None else clip.times_s[start : start + length] - clip.times_s[start]
+            yield replace(clip, frames=clip.frames[start : start + length], times_s=times)
+        self.info = clip.info
+
+    def _shrunken(self, stream: Stream) -> Iterator[NDArray]:
+        crop, watch = self._crop, self._watch
+        crop_side = int(min(crop[2] - crop[0], crop[3] - crop[1])) if crop is not None and len(crop) == 4 else None
+        halvings = count_halvings(stream.size, crop_side)
+        size = (stream.size[0] >> halvings, stream.size[1] >> halvings)
+
+        def decode_both(decode: Decode) -> tuple[NDArray, NDArray | None]:
+            return shrink(decode(halvings), size), decode(None) if watch else None
+
+        for small, full in _decode_all(stream, decode_both, self._threads):
+            if watch and full is not None:
+                watch(full if full.dtype == np.uint8 else to_bytes(full.astype(np.float32)))
+            yield small
+
+    def _describe(self, stream: Stream, start: int, stop: int) -> ClipInfo:
+        times, timing = _times(stream, start, stop, self._fps)
+        return ClipInfo(
+            n_frames=stop - start,
+            source_size=stream.size,
+            times_s=times,
+            timing=timing,
+            region=stream.region,
+            source=source_name(self._source),
+            sop_instance_uid=stream.sop_instance_uid,
+            notices=tuple(stream.notices if self._fps is None or stream.timing == "unknown" else []),
+            scanner_bpm=stream.scanner_bpm,
+            spacings=stream.spacings,
+            colour_doppler=stream.colour_doppler,
+            ecg_region=stream.ecg_region,
+            r_wave_frames=stream.r_wave_frames,
+            tags=dict.fromkeys(self._tags) | stream.tags,
+        )
 
 
-def source_name(source: Source) -> str | None:
-    """The path as given, or None for a source that has none."""
-    return os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
-
-
-def read_clip(source: Source, fps: float | None = None, crop: Sequence[int] | None = None, threads: int = 1) -> Clip:
+def read_clip(
+    source: Source,
+    fps: float | None = None,
+    crop: Sequence[int] | None = None,
+    threads: int = 1,
+    tags: Sequence[str] = (),
+    watch: Watcher | None = None,
+) -> Clip:
     """Decode the luminance of every frame, shrinking each as it comes.
 
-    `fps` overrides the source's own timing. A small `crop` keeps more detail.
+    Args:
+        source: one clip, in any of the forms that `docs/inputs.md` lists.
+        fps: a frame rate that overrides the source's own timing.
+        crop: the box that will be analysed. Nothing is cut here, but a small box keeps more detail.
+        threads: how many frames may be decoded at once.
+        tags: DICOM keywords whose values are wanted, as text. One that the source lacks is None.
+        watch: a function to show each full-size picture to. A `Clip` has none to show.
+
+    Returns:
+        The whole clip. `ClipReader` gives a long one in parts.
+
+    Raises:
+        NotACineError: the source is sound, but is a still, a report, a volume or the like.
+        EchoKeyframeError: the source cannot be read, or `fps` or `tags` is not valid.
     """
-    check_fps(fps)
-    with _opened(source, threads) as stream:
-        halvings = count_halvings(
-            stream.size, min(crop[2] - crop[0], crop[3] - crop[1]) if crop and len(crop) == 4 else None
-        )
-        size = (stream.size[0] >> halvings, stream.size[1] >> halvings)
-        pictures = []
-        for picture in _decode_all(stream, lambda decode: shrink(decode(halvings), size), threads):
-            pictures.append(picture)
-            check_size(*stream.size, max(len(pictures), 2))
-        check_size(*stream.size, len(pictures))
-        frames = _square_pixels(to_bytes(np.stack(pictures)), stream.pixel_aspect)
-    times, timing = _times(stream, len(frames), fps)
-    notes = stream.notices if fps is None or stream.timing == "unknown" else []
-    return Clip(
-        frames=frames,
-        source_size=stream.size,
-        times_s=times,
-        timing=timing,
-        region=stream.region,
-        source=source_name(source),
-        sop_instance_uid=stream.sop_instance_uid,
-        notices=tuple(notes),
-        scanner_bpm=stream.scanner_bpm,
-    )
+    reader = ClipReader(source, fps, crop, threads, tags, watch)
+    (whole,) = reader.parts()
+    return Clip.of(whole.frames, reader.info)
+
+
+class FrameReader:
+    """Shrinks live frames one at a time, as `read_clip` shrinks each of its own."""
+
+    def __init__(self, crop: Sequence[int] | None = None) -> None:
+        self._crop = crop
+
+    def read(self, frame: Any) -> Clip:
+        """A clip of one frame, from a PIL image, an array or a tensor."""
+        (whole,) = ClipReader([frame, frame], crop=self._crop).parts()
+        return replace(whole, frames=whole.frames[:1])
 
 
 def read_pictures(source: Source, indices: Collection[int] | None = None) -> Iterator[tuple[int, Frames]]:
     """Each wanted frame's index and its full-size RGB picture, in source pixels."""
     last = math.inf if indices is None else max(indices, default=-1)
-    with _opened(source, threads=1) as stream:
+    with opened(source) as stream:
         for index, decode in enumerate(stream.frames):
             if index > last:
                 break
@@ -87,74 +169,36 @@ def read_pictures(source: Source, indices: Collection[int] | None = None) -> Ite
                 yield index, (np.array(picture) if picture.ndim == 3 else np.dstack([picture] * 3))
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def check_fps(fps: float | None) -> None:
     if fps is not None and not 0 < fps < math.inf:
         raise EchoKeyframeError(f"fps must be a positive number, not {fps}.")
 
 
-@contextmanager
-def _opened(source: Source, threads: int) -> Iterator[Stream]:
-    """Open a source, and turn any failure while it is read into an error that names it."""
-    name = source_name(source) or "The input"
-    try:
-        with ExitStack() as stack:
-            yield _open(source, threads, stack)
-    except EchoKeyframeError as error:
-        raise type(error)(f"{name}: {error}") from None
-    except Exception as error:
-        # Decoders raise every kind of error on bad bytes, and their messages may quote a header.
-        cause = (
-            f"{error.strerror.lower()}."
-            if type(error).__module__ == "builtins" and isinstance(error, OSError) and error.strerror
-            else None
-        )
-        raise EchoKeyframeError(f"{name}: {cause or cut_off(f'its decoder raised {type(error).__name__}')}") from None
+def check_tags(keywords: Iterable[str]) -> tuple[str, ...]:
+    """Each keyword once, in order.
+
+    Raises:
+        EchoKeyframeError: one is not a DICOM keyword, or its value cannot be given as text.
+    """
+    keywords = tuple(dict.fromkeys([keywords] if isinstance(keywords, str) else keywords))
+    for keyword in keywords:
+        from difflib import get_close_matches
+
+        from pydicom.datadict import dictionary_VR, keyword_dict
+
+        if not keyword or keyword not in keyword_dict:
+            similar = get_close_matches(keyword, keyword_dict, n=1) or ["StudyInstanceUID"]
+            raise EchoKeyframeError(f"'{keyword}' is not a DICOM keyword, such as {similar[0]}.")
+        if dictionary_VR(keyword).startswith(("SQ", "O", "UN")):
+            raise EchoKeyframeError(f"{keyword} holds a sequence or binary data, which cannot be given as text.")
+    return keywords
 
 
-def _open(source: Source, threads: int, stack: ExitStack) -> Stream:
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        if path.is_dir():
-            return open_folder(path)
-        if path.exists() and not path.is_file():
-            raise NotACineError("it is not a regular file.")
-        return _open_file(stack.enter_context(path.open("rb")), path, threads, stack)
-    if isinstance(source, bytes | bytearray | memoryview):
-        return _open_file(io.BytesIO(source), None, threads, stack)
-    if isinstance(source, io.TextIOBase):
-        raise EchoKeyframeError("the file is open as text. Open it with mode 'rb'.")
-    if hasattr(source, "read"):
-        if source.seekable():
-            source.seek(0)
-        return _open_file(source if source.seekable() else io.BytesIO(source.read()), None, threads, stack)
-    if hasattr(source, "__array__"):
-        return open_array(source)
-    raise EchoKeyframeError(
-        f"expected a path, bytes, a binary file, an array or a tensor, not {type(source).__name__}."
-    )
-
-
-def _open_file(file: BinaryIO, path: Path | None, threads: int, stack: ExitStack) -> Stream:
-    if not bytes_left(file):
-        raise EchoKeyframeError("the file is empty.")
-    kind = sniff(file)
-    if kind == "gzip":
-        file = stack.enter_context(gzip.GzipFile(fileobj=file, mode="rb"))  # type: ignore[assignment]
-        if (kind := sniff(file)) != "nifti":
-            raise NotACineError("it is a compressed archive. Unpack it first.")
-    if kind == "dicom":
-        return stack.enter_context(open_dicom(file, threads))
-    if kind in VIDEO_CONTAINERS:
-        return stack.enter_context(open_video(file, kind, threads))
-    if kind == "metaimage":
-        return open_metaimage(file, path)
-    if kind:
-        return {"npy": open_npy, "nifti": open_nifti, "picture": open_pages}[kind](file)
-    claims_to_be_one = path and path.suffix.lower() in _CINE_SUFFIXES and not path.name.startswith("._")
-    raise (EchoKeyframeError if claims_to_be_one else NotACineError)("it is not a DICOM, video, NIfTI or NumPy file.")
-
-
-def _decode_all(stream: Stream, work: Callable[[Decode], NDArray], threads: int) -> Iterator[NDArray]:
+def _decode_all(stream: Stream, work: Callable[[Decode], _T], threads: int) -> Iterator[_T]:
     frames = iter(stream.frames)
     if threads < 2 or not stream.decodes_in_parallel or math.prod(stream.size) < 200_000:
         yield from map(work, frames)
@@ -172,10 +216,11 @@ def _square_pixels(frames: Frames, aspect: float) -> Frames:
     return np.stack([cv2.resize(frame, size) for frame in frames])
 
 
-def _times(stream: Stream, count: int, fps: float | None) -> tuple[NDArray[np.float64] | None, Timing]:
+def _times(stream: Stream, start: int, stop: int, fps: float | None) -> tuple[NDArray[np.float64] | None, Timing]:
     if fps is not None:
-        return np.arange(count) / fps, "given"
-    times = np.array([] if stream.times_s is None else stream.times_s, float)
-    if len(times) != count or not np.isfinite(times).all() or np.median(np.diff(times)) <= 0:
+        return np.arange(stop - start) / fps, "given"
+    # AVI stores reordered frames with the times of their packets.
+    times = np.sort(np.array([] if stream.times_s is None else stream.times_s[start:stop], float))
+    if len(times) < max(stop - start, 2) or not np.isfinite(times).all() or np.median(np.diff(times)) <= 0:
         return None, "unknown"
     return times - times[0], stream.timing

@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from echokeyframe.clip import Box, Timing
+from echokeyframe.clip import Box, Spacing, Timing
 from echokeyframe.errors import EchoKeyframeError, NotACineError
 from echokeyframe.notices import Notice
 
-MAX_FRAMES = 20_000
+MAX_FRAMES = 250_000
+"""Over an hour at 60 frames a second."""
 MAX_SIDE = 4096
 MIN_SIDE = 16
-MAX_TOTAL_PIXELS = 20_000_000_000
+MAX_TOTAL_PIXELS = 500_000_000_000
+"""Over an hour of 1080p at 60 frames a second."""
 
 Decode = Callable[[int | None], NDArray]
 """Decodes one frame. Given None, it returns the full picture, grey or RGB.
@@ -36,6 +38,11 @@ class Stream:
     sop_instance_uid: str | None = None
     notices: list[Notice] = field(default_factory=list)
     scanner_bpm: float | None = None
+    spacings: tuple[tuple[Box, Spacing], ...] = ()
+    ecg_region: Box | None = None
+    r_wave_frames: tuple[int, ...] | None = None
+    colour_doppler: bool = False
+    tags: dict[str, str | None] = field(default_factory=dict)
     decodes_in_parallel: bool = False
 
 

@@ -77,8 +77,6 @@ def _stream(frames: Iterator[av.VideoFrame], track: av.VideoStream, container_fo
         for frame in chain([first], frames):
             times.append(np.nan if frame.time is None else frame.time)
             yield partial(_picture, frame, reformatter, turns)
-        # AVI stores reordered frames with the times of their packets.
-        times.sort()
 
     return Stream(
         size=(first.height, first.width) if turns % 2 else (first.width, first.height),
