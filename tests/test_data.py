@@ -8,7 +8,7 @@ from support import files
 from support.common import python
 
 from echokeyframe import EchoKeyframeError
-from echokeyframe.data.examples import load_example, prepare_examples, read_row
+from echokeyframe.data.labelling import load_example, prepare_examples, read_row
 from echokeyframe.data.sampling import Sampling, mirrored_window, sample_window
 from echokeyframe.data.sources import FileSource, SimulatedSource, load_sources, parse_source
 from echokeyframe.data.targets import frame_targets

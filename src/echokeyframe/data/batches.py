@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.utils.data import default_collate
 
 from echokeyframe.data.augmentation import Augmentation, augment
-from echokeyframe.data.examples import load_example
+from echokeyframe.data.labelling import load_example
 from echokeyframe.data.sampling import Sampling, sample_window
 
 

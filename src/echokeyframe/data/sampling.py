@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, PositiveInt
 
 from echokeyframe.clip import VIEWS
-from echokeyframe.data.examples import Example
+from echokeyframe.data.labelling import Example
 from echokeyframe.data.targets import frame_targets
 
 

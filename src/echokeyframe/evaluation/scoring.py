@@ -8,7 +8,7 @@ from typing import Any
 from datasets import Dataset
 from tqdm.auto import tqdm
 
-from echokeyframe.data.examples import Example, read_row, reason_for
+from echokeyframe.data.labelling import Example, read_row, reason_for
 from echokeyframe.data.schema import Row
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.inference import find_keyframes

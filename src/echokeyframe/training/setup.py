@@ -9,7 +9,7 @@ import torch
 from datasets import Dataset
 from transformers import AutoModel
 
-from echokeyframe.data.examples import prepare_examples
+from echokeyframe.data.labelling import prepare_examples
 from echokeyframe.data.schema import has_labels
 from echokeyframe.data.sources import describe_skipped, load_sources
 from echokeyframe.errors import EchoKeyframeError

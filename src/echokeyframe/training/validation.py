@@ -7,7 +7,7 @@ from accelerate.utils import broadcast, gather_object
 from datasets import Dataset
 from torch.utils.data import default_collate
 
-from echokeyframe.data.examples import Example, load_example
+from echokeyframe.data.labelling import Example, load_example
 from echokeyframe.data.sampling import Sampling, sample_window
 from echokeyframe.evaluation.scoring import compare
 from echokeyframe.metrics import Figures, summarize
