@@ -10,6 +10,11 @@ from typing import Any
 from datasets import Dataset, Features, List, Value
 
 SPLITS = ("train", "validation", "test")
+_SPELLINGS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dev", "development"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 FEATURES = Features(
     {
         "path": Value("string"),
@@ -40,6 +45,8 @@ class Rows:
 
     kept: list[Row] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    """What the user should know of how the source was read."""
 
     def add(
         self, path: str | Path | None = None, ed: Iterable[int] = (), es: Iterable[int] = (), **columns: Any
@@ -68,7 +75,7 @@ def has_labels(row: Row) -> bool:
 
 def split_name(text: object) -> str | None:
     """`train`, `validation` or `test`, from the ways that data sets spell them."""
-    return {"tr": "train", "va": "validation", "de": "validation", "te": "test"}.get(str(text).strip().lower()[:2])
+    return _SPELLINGS.get(str(text).strip().lower())
 
 
 def _shuffled(patient: str) -> tuple[int, str]:

@@ -1,5 +1,6 @@
 """Names a source of clips, and loads any mix of them into one data set."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -98,6 +99,8 @@ def load_sources(
         rows = source.rows(cache)
         mixed.kept += rows.kept
         mixed.skipped += rows.skipped
+        for note in rows.notes:
+            logging.getLogger(__name__).warning(note)
     assign_splits(mixed, validation_share)
     return mixed.to_dataset(), mixed.skipped
 
