@@ -1,6 +1,6 @@
 """From files to clips, and back."""
 
-from echokeyframe.io.discovery import example_path, find_clips
+from echokeyframe.io.discovery import OUR_MARK, example_path, find_clips
 from echokeyframe.io.reading import (
     ClipReader,
     FrameReader,
@@ -15,6 +15,7 @@ from echokeyframe.io.sources import Source, is_many, source_name
 from echokeyframe.io.writing import write_dicom, write_video
 
 __all__ = [
+    "OUR_MARK",
     "ClipReader",
     "FrameReader",
     "Source",

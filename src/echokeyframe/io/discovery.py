@@ -8,6 +8,8 @@ from pydicom.data import get_testdata_file
 
 from echokeyframe.io.pictures import MIN_SERIES, frame_series
 
+OUR_MARK = "Made by echokeyframe"
+
 
 def example_path() -> str:
     """The real A4C cine that pydicom ships."""

@@ -18,12 +18,22 @@ from pydicom.tag import Tag
 from pydicom.valuerep import DSfloat
 
 from echokeyframe.clip import Frames
+from echokeyframe.io.discovery import OUR_MARK
 
 
-def write_video(path: str | os.PathLike, pictures: Iterable[Frames], fps: float, preset: str = "veryfast") -> None:
-    """Grey or RGB pictures, as an MP4 that browsers play. An odd last row or column is dropped."""
-    with av.open(os.fspath(path), "w", format="mp4", options={"movflags": "faststart"}) as container:
+def write_video(
+    path: str | os.PathLike, pictures: Iterable[Frames], fps: float, preset: str = "veryfast", marked: bool = False
+) -> None:
+    """Grey or RGB pictures, as an MP4 that browsers play. An odd last row or column is dropped.
+
+    A `marked` video is known as our own output, and `find_clips` passes over it.
+    """
+    # FFmpeg would take the start of a relative path with a colon in it for a protocol.
+    with av.open(os.path.abspath(path), "w", format="mp4", options={"movflags": "faststart"}) as container:
         track = container.add_stream("h264", Fraction(fps).limit_denominator(1001), {"crf": "18", "preset": preset})
+        if marked:
+            # Unlike a comment, the handler's name comes before the index of frames, however long that is.
+            track.metadata["handler_name"] = OUR_MARK
         for index, picture in enumerate(pictures):
             picture = picture[: picture.shape[0] // 2 * 2, : picture.shape[1] // 2 * 2]
             if index == 0:
