@@ -1,90 +1,94 @@
-"""Runs any model over a whole prepared clip."""
+"""From prepared frames to events, with any network. No torch."""
 
-import math
-from statistics import fmean
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
-import torch
+from numpy.typing import NDArray
 
 from echokeyframe.clip import Frames
-from echokeyframe.decoding import Curves, Detection, alternate
-from echokeyframe.models import KeyframeModel
+from echokeyframe.decoding import Curves, Detection
+from echokeyframe.doubts import join_scenes
+from echokeyframe.families import Passes, Settings
 from echokeyframe.preprocessing import Prepared, has_coherent_motion, split_scenes
-from echokeyframe.result import Keyframe, cycle_length
-from echokeyframe.windows import merge_windows, plan_windows, resample
+from echokeyframe.windows import merge_windows, plan_windows
 
-_SLOW_STRIDE = 3
-_SURE_SCORE = 0.6
-_DOUBTFUL_HEART = (0.3, 0.95)
+Network = Callable[[Frames], Mapping[str, NDArray]]
+"""From (windows, frames, size, size) bytes to named curves, each (windows, frames) or (windows, frames, n)."""
+
+_Outcome = TypeVar("_Outcome")
 _FRAMES_PER_PASS = 256
+"""For each clip of a batch. More in one pass is no faster on a CPU, and takes more memory."""
 
 
-def find_keyframes(model: KeyframeModel, prepared: Prepared) -> Detection:
-    """Events and curves, indexed by the source's own frames. Each scene is judged alone."""
-    positions = prepared.positions
-    keyframes: list[Keyframe] = []
-    curves: dict[str, np.ndarray] = {}
-    beating = []
-    for scene in split_scenes(prepared.cuts, len(positions)):
-        detection = _look(model, prepared.frames[scene], prepared.fps)
-        found = [key._replace(frame=int(positions[scene.start + key.frame])) for key in detection.keyframes]
-        if found:
-            keyframes += [found[0]._replace(after_gap=bool(keyframes)), *found[1:]]
-            beating.append(detection)
-        for name, curve in detection.curves.items():
-            curves.setdefault(name, np.zeros((len(positions), *curve.shape[1:])))[scene] = curve
-    views = {detection.view for detection in beating}
-    return Detection(
-        alternate(keyframes),
-        {name: resample(curve, positions, prepared.n_frames) for name, curve in curves.items()},
-        views.pop() if len(views) == 1 else None,
-        (beating[0] if beating else detection).axis,
-    )
+def find_keyframes(settings: Settings, network: Network, prepared: Prepared) -> Detection:
+    """One clip's events and curves, indexed by the source's own frames."""
+    (detection,) = run_passes(settings, network, [clip_passes(settings, prepared)])
+    return detection
 
 
-def _look(model: KeyframeModel, frames: Frames, fps: float | None) -> Detection:
-    if not has_coherent_motion(frames):
-        return Detection([])
-    curves = predict_curves(model, frames)
-    if 0 < model.config.mirrored_window < len(frames) and _is_heart_in_doubt(curves):
-        mirrored = predict_curves(model, frames[..., ::-1])
-        curves = {name: (curve + mirrored[name]) / 2 for name, curve in curves.items()}
-    first = model.decode(curves, fps)
-    return _slow_look(model, frames, fps, first) or first
+def clip_passes(settings: Settings, prepared: Prepared, known: Curves | None = None) -> Passes[Detection]:
+    """Judge each scene alone. `known` holds the network's curves for `prepared.frames`, if it has seen them."""
+    scenes, detections = split_scenes(prepared.cuts, len(prepared.frames)), []
+    for scene in scenes:
+        frames = prepared.frames[scene]
+        if not has_coherent_motion(frames):
+            detections.append(Detection([]))
+            continue
+        passes = settings.find_events(frames, prepared.fps)
+        if known is not None:
+            passes = _answered(passes, frames, {name: curve[scene] for name, curve in known.items()})
+        detections.append((yield from passes))
+    return join_scenes(prepared, scenes, detections)
 
 
-@torch.inference_mode()
-def predict_curves(model: KeyframeModel, frames: Frames) -> Curves:
-    config = model.config
-    windows = plan_windows(len(frames), config.window, config.window_overlap)
-    per_pass = max(_FRAMES_PER_PASS // config.window, 1)
-    outputs: dict[str, list[np.ndarray]] = {}
-    for start in range(0, len(windows), per_pass):
-        batch = torch.from_numpy(np.stack([frames[window] for window in windows[start : start + per_pass]]))
-        pixels = batch.to(model.device, model.dtype).div_(255)
-        sides = [pixels, pixels.flip(-1)] if pixels.shape[1] <= config.mirrored_window else [pixels]
-        for name, curve in model(torch.cat(sides)).curves.items():
-            outputs.setdefault(name, []).extend(curve.float().unflatten(0, (len(sides), -1)).mean(0).cpu().numpy())
-    return {name: merge_windows(windows, values, config.taper_windows) for name, values in outputs.items()}
+def run_passes(settings: Settings, network: Network, jobs: Sequence[Passes[_Outcome]]) -> list[_Outcome]:
+    """Run jobs side by side. In each round, the network answers all of their requests together."""
+    outcomes: dict[int, _Outcome] = {}
+    answers: dict[int, Curves | None] = dict.fromkeys(range(len(jobs)))
+    while answers:
+        requests = {}
+        for number, answer in answers.items():
+            try:
+                requests[number] = next(jobs[number]) if answer is None else jobs[number].send(answer)
+            except StopIteration as finished:
+                outcomes[number] = finished.value
+        answers = dict(zip(requests, predict_curves(settings, network, list(requests.values())), strict=True))
+    return [outcomes[number] for number in range(len(jobs))]
 
 
-def _is_heart_in_doubt(curves: Curves) -> bool:
-    return "heart" in curves and _DOUBTFUL_HEART[0] < curves["heart"].mean() < _DOUBTFUL_HEART[1]
+def predict_curves(settings: Settings, network: Network, clips: Sequence[Frames]) -> list[Curves]:
+    """Each clip's curves, merged from those of its windows."""
+    plans = [plan_windows(len(frames), settings.window, settings.window_overlap) for frames in clips]
+    windows = [(number, clips[number][window]) for number, plan in enumerate(plans) for window in plan]
+    per_pass = len(clips) * max(_FRAMES_PER_PASS // settings.window, 1)
+    pieces: list[dict[str, list[NDArray]]] = [defaultdict(list) for _ in clips]
+    for batch in _batches_of_equal_length(windows, per_pass):
+        for name, curves in network(np.stack([frames for _, frames in batch])).items():
+            for (number, _), curve in zip(batch, curves, strict=True):
+                pieces[number][name].append(curve)
+    return [
+        {name: merge_windows(plan, values, settings.taper_windows) for name, values in piece.items()}
+        for plan, piece in zip(plans, pieces, strict=True)
+    ]
 
 
-def _mean_score(detection: Detection) -> float:
-    return fmean([keyframe.score for keyframe in detection.keyframes] or [0])
+def _batches_of_equal_length(windows: list[tuple[int, Frames]], size: int) -> Iterator[list[tuple[int, Frames]]]:
+    """Every network compares a frame with its whole window, so padding would change the curves."""
+    by_length = defaultdict(list)
+    for number, frames in windows:
+        by_length[len(frames)].append((number, frames))
+    for alike in by_length.values():
+        for start in range(0, len(alike), size):
+            yield alike[start : start + size]
 
 
-def _slow_look(model: KeyframeModel, frames: Frames, fps: float | None, first: Detection) -> Detection | None:
-    """A beat of many frames barely changes from one to the next, and is clearer at a lower rate."""
-    longest, count = model.config.longest_cycle, len(frames)
-    if not longest or count < 0.6 * longest:
-        return None
-    if (cycle_length(first.keyframes) or math.inf) <= longest and _mean_score(first) > _SURE_SCORE:
-        return None
-    picks = np.linspace(0, count - 1, count // _SLOW_STRIDE + 1).round().astype(int)
-    curves = predict_curves(model, frames[picks])
-    slow = model.decode({name: resample(curve, picks, count) for name, curve in curves.items()}, fps)
-    is_slow = (cycle_length(slow.keyframes) or 0) > 0.9 * longest
-    return slow if is_slow and _mean_score(slow) > max(_SURE_SCORE, _mean_score(first) - 0.1) else None
+def _answered(passes: Passes[_Outcome], frames: Frames, curves: Curves) -> Passes[_Outcome]:
+    """The same passes, with any request for `frames` answered by `curves`."""
+    try:
+        request = next(passes)
+        while True:
+            request = passes.send(curves if request is frames else (yield request))
+    except StopIteration as finished:
+        return finished.value

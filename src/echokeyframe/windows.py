@@ -12,16 +12,23 @@ def plan_windows(n_frames: int, length: int, overlap: int) -> list[slice]:
     return [slice(start, min(start + length, n_frames)) for start in [*range(0, last, length - overlap), last]]
 
 
+def window_shares(windows: Sequence[slice], taper: bool) -> list[NDArray[np.float32]]:
+    """Each window's share in each of its frames. `taper` trusts a window less toward its ends."""
+    length = windows[0].stop - windows[0].start
+    steps = np.arange(1, length + 1, dtype=np.float32)
+    trust = np.minimum(steps, steps[::-1]) ** 2 if taper else np.ones_like(steps)
+    total = np.zeros(windows[-1].stop, np.float32)
+    for window in windows:
+        total[window] += trust
+    return [trust / total[window] for window in windows]
+
+
 def merge_windows(windows: Sequence[slice], values: Sequence[NDArray], taper: bool = False) -> NDArray[np.float32]:
-    """Average per-frame values where windows overlap. `taper` trusts a window less toward its ends."""
-    total = np.zeros((windows[-1].stop, *values[0].shape[1:]), np.float32)
-    weight = np.zeros_like(total)
-    for window, value in zip(windows, values, strict=True):
-        steps = np.arange(1, len(value) + 1, dtype=np.float32)
-        trust = (np.minimum(steps, steps[::-1]) ** (2 if taper else 0)).reshape(-1, *[1] * (value.ndim - 1))
-        total[window] += trust * value
-        weight[window] += trust
-    return (total / weight).astype(np.float32, copy=False)
+    """Average per-frame values where windows overlap."""
+    merged = np.zeros((windows[-1].stop, *values[0].shape[1:]), np.float32)
+    for window, share, value in zip(windows, window_shares(windows, taper), values, strict=True):
+        merged[window] += (share * value.T).T
+    return merged
 
 
 def resample(values: NDArray, positions: NDArray, n_frames: int) -> NDArray[np.float32]:

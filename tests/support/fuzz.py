@@ -9,8 +9,8 @@ from collections import Counter
 from pathlib import Path
 
 from echokeyframe import EchoKeyframeError
+from echokeyframe.loading import ReadOptions, load_source
 from echokeyframe.preprocessing import Preprocessing
-from echokeyframe.preprocessing.loading import load_source
 
 resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
 outcomes = Counter()
@@ -27,7 +27,7 @@ for path in sorted(Path(sys.argv[1]).iterdir()):
         print(path.name, trial, file=sys.stderr)
         signal.alarm(20)
         try:
-            load_source(bytes(data), Preprocessing())
+            load_source(bytes(data), ReadOptions(), Preprocessing())
             outcomes["clip"] += 1
         except EchoKeyframeError as error:
             outcomes["out of memory" if "MemoryError" in str(error) else "error"] += 1

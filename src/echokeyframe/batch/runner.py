@@ -14,10 +14,11 @@ from filelock import FileLock, Timeout
 
 from echokeyframe.batch.pictures import Pictures
 from echokeyframe.errors import EchoKeyframeError
+from echokeyframe.flow import unreadable_result
 from echokeyframe.io import usable_cores
+from echokeyframe.loading import Loaded, ReadOptions, load_source
 from echokeyframe.parallel import WorkerPool, ordered_map
 from echokeyframe.preprocessing import Preprocessing
-from echokeyframe.preprocessing.loading import Loaded, try_load_source
 from echokeyframe.result import Result, failed_result
 
 if TYPE_CHECKING:
@@ -89,7 +90,12 @@ def detect_files(
 
     load = partial(_load, detect.model.config.preprocessing, settings)
     jobs = [(path, path not in named) for path in paths]
-    finish = partial(detect.finish, return_curves=pictures.plots is not None)
+
+    def finish(loaded: Loaded | Result) -> Result:
+        if not isinstance(loaded, Loaded):
+            return loaded
+        return detect.postprocess(detect.forward(loaded), pictures.plots is not None)
+
     if len(paths) < 2:
         yield from (
             pictures.write(finish(load(job, workers))) if pictures.folders else finish(load(job, workers))
@@ -112,7 +118,10 @@ def detect_files(
 
 
 def _load(preprocessing: Preprocessing, settings: Settings, job: tuple[str, bool], threads: int = 1) -> Loaded | Result:
-    return try_load_source(job[0], preprocessing, settings.fps, settings.crop, threads, may_skip=job[1])
+    try:
+        return load_source(job[0], ReadOptions(settings.fps, settings.crop), preprocessing, None, threads)
+    except EchoKeyframeError as error:
+        return unreadable_result(job[0], error, may_skip=job[1])
 
 
 def _crashed(path: str | None) -> Result:

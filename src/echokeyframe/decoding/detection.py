@@ -7,9 +7,10 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
+from echokeyframe.notices import Notice
 from echokeyframe.result import Keyframe
 
-Curves = Mapping[str, NDArray]
+Curves = Mapping[str, NDArray[np.floating]]
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,9 @@ class Detection:
     view: str | None = None
     axis: list[float] | None = None
     """The direction of contraction, for a model that gives a trajectory."""
+    confidence: float = 1.0
+    """The chance that these events, or this refusal, are right."""
+    notices: tuple[Notice, ...] = ()
 
 
 def alternate(keyframes: Iterable[Keyframe]) -> list[Keyframe]:

@@ -21,7 +21,7 @@ from echokeyframe.simulation import visible_frames
 
 
 def compare(model: KeyframeModel, example: Example) -> Comparison:
-    keyframes, labelling = find_keyframes(model, example.prepared).keyframes, example.labelling
+    keyframes, labelling = find_keyframes(model.config, model.predict, example.prepared).keyframes, example.labelling
     count, fps = len(labelling.in_view), example.prepared.fps
     return Comparison(
         true_ed=visible_frames(labelling.ed, labelling.in_view),

@@ -1,6 +1,30 @@
-"""Bundled checkpoints, model cards and uploads."""
+"""Bundled checkpoints, model cards, downloads and uploads. Importing this does not import huggingface_hub."""
 
 from echokeyframe.hub.cards import CAMUS_LICENSE, render_card
-from echokeyframe.hub.locations import BUNDLED, DEFAULT_MODEL, is_repo_id, locate_model
+from echokeyframe.hub.locations import (
+    BUNDLED,
+    CONFIG_FILE,
+    DEFAULT_MODEL,
+    GATE_MODEL,
+    GRAPH_FILE,
+    WEIGHTS_FILE,
+    is_repo_id,
+    locate_model,
+    model_path,
+    weight_files,
+)
 
-__all__ = ["BUNDLED", "CAMUS_LICENSE", "DEFAULT_MODEL", "is_repo_id", "locate_model", "render_card"]
+__all__ = [
+    "BUNDLED",
+    "CAMUS_LICENSE",
+    "CONFIG_FILE",
+    "DEFAULT_MODEL",
+    "GATE_MODEL",
+    "GRAPH_FILE",
+    "WEIGHTS_FILE",
+    "is_repo_id",
+    "locate_model",
+    "model_path",
+    "render_card",
+    "weight_files",
+]

@@ -2,14 +2,16 @@
 
 from transformers import AutoConfig, AutoModel
 
-from echokeyframe.models.base import KeyframeConfig, KeyframeModel, KeyframeOutput
+from echokeyframe.models.base import KeyframeModel
 from echokeyframe.models.compact.configuration import CompactConfig
 from echokeyframe.models.compact.modeling import CompactModel
+from echokeyframe.models.configuration import KeyframeConfig
 from echokeyframe.models.frameone.configuration import FrameOneConfig
 from echokeyframe.models.frameone.modeling import FrameOneModel
 from echokeyframe.models.lmp.configuration import LmpConfig
 from echokeyframe.models.lmp.modeling import LmpModel
-from echokeyframe.models.loading import load_model
+from echokeyframe.models.outputs import KeyframeOutput
+from echokeyframe.models.pretrained import load_model
 
 MODELS: dict[type[KeyframeConfig], type[KeyframeModel]] = {
     CompactConfig: CompactModel,

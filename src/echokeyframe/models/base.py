@@ -1,98 +1,86 @@
-"""What every model shares: a config that carries its preprocessing, one output type, and safe loading."""
+"""What every model shares: one `forward`, safe loading, and a function for the flow to call."""
 
-import dataclasses
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
-from transformers import PreTrainedConfig, PreTrainedModel
-from transformers.utils import ModelOutput
+from transformers import PreTrainedModel
 
-from echokeyframe.decoding import Curves, Detection
+from echokeyframe.clip import Frames
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.hub import render_card
 from echokeyframe.hub.upload import upload
-from echokeyframe.preprocessing import Preprocessing
+from echokeyframe.models.configuration import KeyframeConfig
+from echokeyframe.models.losses import Labels, named_labels
+from echokeyframe.models.outputs import KeyframeOutput, total_loss
 
-FORMAT_VERSION = 1
 LOADER_MODULE = "modeling_echokeyframe"
 
-Labels = Mapping[str, Tensor]
-"""A batch of the targets that `echokeyframe.data.targets` describes."""
-
-
-class KeyframeConfig(PreTrainedConfig):
-    format_version: int = FORMAT_VERSION
-    image_size: int = 64
-    focus_on_motion: bool = True
-    turn_upright: bool = True
-    window: int = 256
-    """Frames in one forward pass at inference."""
-    window_overlap: int = 48
-    taper_windows: bool = True
-    longest_cycle: int | None = None
-    """Slower beats, in frames a cycle, are analysed again at a third of the frame rate."""
-    mirrored_window: int = 0
-    """Windows up to this long hold little evidence and cost little, so they are averaged with their mirror image.
-
-    Unless this is 0, so is any clip that may or may not show a heart.
-    """
-    card: dict[str, Any] | None = None
-    """The licence, data and figures that `render_card` writes out."""
-
-    def __post_init__(self, **kwargs: Any) -> None:
-        super().__post_init__(**kwargs)
-        if self.format_version > FORMAT_VERSION:
-            raise EchoKeyframeError(
-                f"This checkpoint has format version {self.format_version}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade echokeyframe."
-            )
-        if not 0 <= self.window_overlap < self.window:
-            raise EchoKeyframeError("window_overlap must be at least 0 and less than window.")
-
-    @property
-    def preprocessing(self) -> Preprocessing:
-        return Preprocessing(self.image_size, self.focus_on_motion, self.turn_upright)
-
-    @classmethod
-    def register_for_auto_class(cls, auto_class: str = "AutoConfig") -> None:
-        """Do nothing: the stock code copier cannot follow subpackages, and `save_pretrained` writes a loader."""
-
-
-@dataclasses.dataclass
-class KeyframeOutput(ModelOutput):
-    loss: Tensor | None = None
-    curves: dict[str, Tensor] | None = None
-    """Named per-frame outputs, each (batch, frames) or (batch, frames, n)."""
-    loss_parts: dict[str, Tensor] | None = None
-    """The weighted terms that add up to `loss`."""
-
-    @classmethod
-    def of(cls, curves: dict[str, Tensor], loss_parts: dict[str, Tensor] | None) -> Self:
-        loss = torch.stack(list(loss_parts.values())).sum() if loss_parts else None
-        return cls(loss=loss, curves=curves, loss_parts=loss_parts)
+# OpenMP's threads do not survive a fork, and torch would wait for them for ever. One thread needs no pool.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 class KeyframeModel(PreTrainedModel):
-    """`forward(pixel_values, labels=None)` takes (batch, frames, size, size) in 0-1 and gives a `KeyframeOutput`."""
+    """A family gives `forward_windows`, and `_init_weights` for whatever does not start as torch starts it."""
 
     config: KeyframeConfig
     main_input_name = "pixel_values"
+    input_modalities = "video"
     needs_labels: ClassVar[bool] = True
 
-    def decode(self, curves: Curves, fps: float | None) -> Detection:
-        """Find the events in one whole clip's curves."""
+    def forward(
+        self,
+        pixel_values: Tensor,
+        labels: Tensor | Labels | None = None,
+        output_hidden_states: bool | None = None,
+    ) -> KeyframeOutput:
+        """Run the network.
+
+        Args:
+            pixel_values: (batch, frames, size, size), from 0 to 1.
+            labels: (batch, frames, len(LABEL_COLUMNS)), or those columns by name. They ask for the loss.
+            output_hidden_states: also return an embedding of each frame.
+
+        Returns:
+            The family's output, with its curves as fields.
+        """
+        output = self.forward_windows(pixel_values, None if labels is None else named_labels(labels))
+        if output_hidden_states is None:
+            output_hidden_states = self.config.output_hidden_states
+        hidden_states = output.hidden_states if output_hidden_states else None
+        return replace(output, loss=total_loss(output.loss_parts), hidden_states=hidden_states)
+
+    def forward_windows(self, pixel_values: Tensor, labels: Labels | None) -> KeyframeOutput:
+        """The logits, curves and hidden states of windows of one length, and with `labels`, the parts of the loss."""
         raise NotImplementedError
+
+    @torch.inference_mode()
+    def predict(self, windows: Frames) -> dict[str, NDArray]:
+        """The flow's `Network`: curves for (windows, frames, size, size) bytes. It leaves the model in eval mode."""
+        if self.training:
+            self.eval()
+        pixel_values = torch.from_numpy(windows).to(self.device).to(self.dtype).div_(255)
+        return {name: curve.float().cpu().numpy() for name, curve in self(pixel_values).curves.items()}
 
     def calibrate(self, clips: Iterable[Tensor]) -> None:
         """Set whatever is measured after training rather than learned, from unlabelled training clips."""
 
     def _init_weights(self, module: nn.Module) -> None:
-        """Keep each layer's own initialisation, which transformers would redraw."""
+        """Start a layer as torch does. The stock N(0, 0.02) is far too small for layers as narrow as these.
+
+        Write only through `torch.nn.init` or `transformers.initialization`, which leave loaded weights alone.
+        """
+        if isinstance(module, nn.Linear | nn.Conv1d | nn.Conv2d | nn.ConvTranspose2d):
+            module.reset_parameters()
+        else:
+            super()._init_weights(module)
 
     @classmethod
     def register_for_auto_class(cls, auto_class: str = "AutoModel") -> None:
@@ -145,7 +133,3 @@ class KeyframeModel(PreTrainedModel):
         with tempfile.TemporaryDirectory() as staging:
             self.stage_for_hub(Path(staging), repo_id, source_url)
             return upload(Path(staging), repo_id, **options)
-
-
-def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum() / mask.sum().clamp_min(1)

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from echokeyframe.errors import EchoKeyframeError
+from echokeyframe.families import FORMAT_VERSION
 from echokeyframe.models import KeyframeModel
-from echokeyframe.models.base import FORMAT_VERSION
 
 
 class RunFolder:

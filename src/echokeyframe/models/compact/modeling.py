@@ -1,16 +1,40 @@
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from transformers import initialization as init
 
 from echokeyframe.clip import VIEWS
-from echokeyframe.decoding import Curves, Detection, decode_heat, sure_view
-from echokeyframe.models.base import KeyframeModel, KeyframeOutput, Labels, masked_mean
+from echokeyframe.families.compact import FRAME_CURVES
+from echokeyframe.models.base import KeyframeModel
 from echokeyframe.models.compact.configuration import CompactConfig
 from echokeyframe.models.compact.layers import Context, Residual, SpaceConv, TimeConv
 from echokeyframe.models.compact.motion import FLOW_CHANNELS, PICTURE_CHANNELS, motion_features
+from echokeyframe.models.losses import Labels, masked_mean
+from echokeyframe.models.outputs import KeyframeOutput
 
-_CURVES = ("phase", "systole", "ed", "es", "heart")
 _NARROWEST_HEAT = 0.6
+_STARTING_LOGITS = {"phase": 0.0, "systole": 0.0, "ed": -2.0, "es": -2.0, "heart": 2.0}
+"""Few frames are events, and most show a heart."""
+_STARTING_HEAD_SCALE = 0.1
+
+
+@dataclass
+class CompactOutput(KeyframeOutput):
+    """`logits` holds those of phase, systole, ed, es and heart. Each curve is their sigmoid, (batch, frames)."""
+
+    phase: Tensor | None = None
+    """1 at ED and 0 at ES."""
+    systole: Tensor | None = None
+    """The chance that the frame lies between ED and ES."""
+    ed: Tensor | None = None
+    """Heat: a bump that peaks at each ED."""
+    es: Tensor | None = None
+    heart: Tensor | None = None
+    """The chance that a beating heart is in view."""
+    view: Tensor | None = None
+    """(batch, frames, len(VIEWS)): the chance of each view, which is the same for all frames of a window."""
 
 
 class CompactModel(KeyframeModel):
@@ -45,16 +69,20 @@ class CompactModel(KeyframeModel):
                 for dilation in config.dilations
             )
         )
-        self.head = nn.Linear(width, len(_CURVES))
+        self.head = nn.Linear(width, len(FRAME_CURVES))
         self.clip_head = nn.Sequential(
             nn.Linear(2 * coarse + width, width), nn.ReLU(), nn.Linear(width, len(VIEWS) + 1)
         )
-        with torch.no_grad():
-            self.head.weight.mul_(0.1)
-            self.head.bias.copy_(torch.tensor([0, 0, -2, -2, 2]))
         self.post_init()
 
-    def forward(self, pixel_values: Tensor, labels: Labels | None = None) -> KeyframeOutput:
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if module is self.head:
+            bound = _STARTING_HEAD_SCALE / self.head.in_features**0.5
+            init.uniform_(self.head.weight, -bound, bound)
+            init.copy_(self.head.bias, torch.tensor([_STARTING_LOGITS[name] for name in FRAME_CURVES]))
+
+    def forward_windows(self, pixel_values: Tensor, labels: Labels | None) -> CompactOutput:
         with torch.autocast(pixel_values.device.type, enabled=False):
             pictures, flow = motion_features(pixel_values.float())
         maps = self.encoder(torch.cat([self.picture_stem(pictures.to(self.dtype)), flow.to(self.dtype)], -1)).flatten(
@@ -64,12 +92,17 @@ class CompactModel(KeyframeModel):
         pooled = torch.cat([mean, peak, mean - mean.mean(1, keepdim=True)], -1)
         features = self.temporal(self.project(pooled[:, :, None, None]))[:, :, 0, 0]
         whole_clip = self.clip_head(torch.cat([mean, peak, features], -1).mean(1, keepdim=True) / 4).float()
-        logits = dict(zip(_CURVES, self.head(features).float().unbind(-1), strict=True))
+        logits = dict(zip(FRAME_CURVES, self.head(features).float().unbind(-1), strict=True))
         logits["heart"] = logits["heart"] + whole_clip[..., -1]
         view = whole_clip[:, 0, :-1]
         curves = {name: value.sigmoid() for name, value in logits.items()}
         curves["view"] = view.softmax(-1)[:, None].expand(-1, pixel_values.shape[1], -1)
-        return KeyframeOutput.of(curves, None if labels is None else self._loss(logits, view, labels))
+        return CompactOutput(
+            logits=torch.stack(list(logits.values()), -1),
+            hidden_states=(pooled, features),
+            loss_parts=None if labels is None else self._loss(logits, view, labels),
+            **curves,
+        )
 
     def _loss(self, logits: dict[str, Tensor], view: Tensor, labels: Labels) -> dict[str, Tensor]:
         def part(name: str, target: Tensor, mask: Tensor) -> Tensor:
@@ -88,8 +121,3 @@ class CompactModel(KeyframeModel):
             "heart": 0.5 * part("heart", labels["heart"], labels["heart_mask"]),
             "view": 0.12 * masked_mean(view_loss, labels["view"] >= 0),
         }
-
-    def decode(self, curves: Curves, fps: float | None) -> Detection:
-        keyframes = decode_heat(curves["ed"], curves["es"], curves["systole"], curves["heart"])
-        shown = {name: curves[name] for name in _CURVES}
-        return Detection(keyframes, shown, sure_view(curves["view"], VIEWS, self.config.view_threshold))

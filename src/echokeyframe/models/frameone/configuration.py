@@ -1,23 +1,13 @@
 from dataclasses import field
-from typing import Any
 
-from echokeyframe.clip import VIEWS
 from echokeyframe.errors import EchoKeyframeError
-from echokeyframe.models.base import KeyframeConfig
+from echokeyframe.families.frameone import FrameOneSettings
+from echokeyframe.models.configuration import KeyframeConfig
 
 
-class FrameOneConfig(KeyframeConfig):
+class FrameOneConfig(FrameOneSettings, KeyframeConfig):
     """FrameONE. The defaults are the paper's size, and the last row of its ablation table."""
 
-    model_type = "echokeyframe-frameone"
-
-    image_size: int = 128
-    window: int = 50
-    window_overlap: int = 25
-    taper_windows: bool = False
-
-    views: list[str] = field(default_factory=lambda: ["A4C", "A2C", "PLAX", "PSAX"])
-    """One view gives the paper's single-view model."""
     encoder_widths: list[int] = field(default_factory=lambda: [64, 128, 256, 512])
     encoder_depths: list[int] = field(default_factory=lambda: [2, 2, 2, 2])
     hidden_size: int = 256
@@ -41,11 +31,6 @@ class FrameOneConfig(KeyframeConfig):
     view_weight: float = 0.1
     igm_weight: float = 0.1
     penalty_weight: float = 0.1
-    peak_window: int = 5
-    threshold_margin: float = 0.1
-    view_threshold: float = 0.9
-    always_answer: bool = False
-    """The paper's fallback: give the curve's extremes where no event is found, in place of `no_heartbeat`."""
 
     difference_init: bool = False
     """A departure: the temporal convolution starts as a central difference."""
@@ -58,10 +43,8 @@ class FrameOneConfig(KeyframeConfig):
     heart_head: bool = False
     """A departure: one more output says whether a heart is beating at all."""
 
-    def __post_init__(self, **kwargs: Any) -> None:
-        super().__post_init__(**kwargs)
-        if not self.views or not set(self.views) <= set(VIEWS):
-            raise EchoKeyframeError(f"views must be some of: {', '.join(VIEWS)}.")
+    def check(self) -> None:
+        super().check()
         if self.temporal_kernel % 2 == 0 or self.temporal_kernel < 3:
             raise EchoKeyframeError("temporal_kernel must be odd and at least 3, or it would shift time.")
         if self.label_curve not in ("cosine", "linear"):

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from echokeyframe.models.base import masked_mean
+from echokeyframe.models.losses import masked_mean
 
 
 def keyframe_weights(ed_distance: Tensor, es_distance: Tensor, sigma: float) -> Tensor:

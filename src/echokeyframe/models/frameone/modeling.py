@@ -1,17 +1,32 @@
 import math
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from transformers import initialization as init
 
 from echokeyframe.clip import VIEWS
-from echokeyframe.decoding import Curves, Detection, decode_threshold, global_extremes, sure_view
-from echokeyframe.models.base import KeyframeModel, KeyframeOutput, Labels, masked_mean
+from echokeyframe.models.base import KeyframeModel
 from echokeyframe.models.frameone import losses
 from echokeyframe.models.frameone.backbone import build_resnet, load_resnet_weights
 from echokeyframe.models.frameone.configuration import FrameOneConfig
+from echokeyframe.models.losses import Labels, masked_mean
+from echokeyframe.models.outputs import KeyframeOutput
 
 _IMAGENET_GREY_MEAN, _IMAGENET_GREY_STD = 0.449, 0.226
+
+
+@dataclass
+class FrameOneOutput(KeyframeOutput):
+    """`logits` is (batch, frames, 1), and `phase` is its sigmoid."""
+
+    phase: Tensor | None = None
+    """(batch, frames): 1 at ED and 0 at ES."""
+    view: Tensor | None = None
+    """(batch, frames, len(config.views)): the chance of each view, if the model has a view head."""
+    heart: Tensor | None = None
+    """(batch, frames): the chance that a heart is beating, if the model has a heart head."""
 
 
 class ChannelNorm(nn.BatchNorm1d):
@@ -26,7 +41,7 @@ class Subspace(nn.Module):
         super().__init__()
         self.project = nn.Linear(config.hidden_size, size, bias=False)
         self.norm = ChannelNorm(size) if config.normalize_coefficients else nn.Identity()
-        self.bases = nn.Parameter(torch.randn(copies, size, config.hidden_size) / config.hidden_size**0.5)
+        self.bases = nn.Parameter(torch.empty(copies, size, config.hidden_size))
 
     def forward(self, motion: Tensor) -> Tensor:
         return self.norm(self.project(motion)).float().softmax(-1)
@@ -46,11 +61,6 @@ class FrameOneModel(KeyframeModel):
         self.temporal_conv = (
             nn.Conv1d(width, width, kernel, padding=kernel // 2, padding_mode="replicate") if config.use_iml else None
         )
-        if self.temporal_conv is not None and config.difference_init:
-            with torch.no_grad():
-                self.temporal_conv.weight.mul_(0.1)
-                self.temporal_conv.weight[..., kernel // 2 + 1] += torch.eye(width) / 2
-                self.temporal_conv.weight[..., kernel // 2 - 1] -= torch.eye(width) / 2
         sizes = {
             "global": config.global_bases * config.use_global_basis,
             "local": config.local_bases * config.use_local_basis,
@@ -82,11 +92,22 @@ class FrameOneModel(KeyframeModel):
         self.heart_head = nn.Linear(2 * width, 1) if config.heart_head else None
         self.post_init()
 
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if isinstance(module, Subspace):
+            init.normal_(module.bases, std=self.config.hidden_size**-0.5)
+        elif isinstance(module, nn.Conv1d) and self.config.difference_init:
+            middle, half_identity = self.config.temporal_kernel // 2, torch.eye(self.config.hidden_size) / 2
+            weight = 0.1 * module.weight
+            weight[..., middle + 1] += half_identity.to(weight)
+            weight[..., middle - 1] -= half_identity.to(weight)
+            init.copy_(module.weight, weight)
+
     def load_imagenet_weights(self, repo: str = "timm/resnet18.a1_in1k") -> None:
         """Start the encoder from ImageNet weights, downloading them if `repo` is not a folder."""
         load_resnet_weights(self.backbone, repo)
 
-    def forward(self, pixel_values: Tensor, labels: Labels | None = None) -> KeyframeOutput:
+    def forward_windows(self, pixel_values: Tensor, labels: Labels | None) -> FrameOneOutput:
         features = self.embed(self.backbone(self._channels(pixel_values)).pooler_output.flatten(1))
         features = features.unflatten(0, pixel_values.shape[:2])
         usual = features.mean(1, keepdim=True)
@@ -98,7 +119,8 @@ class FrameOneModel(KeyframeModel):
         hidden = self.transformer(self.lift(descriptor) + _positions(motion))
 
         length = pixel_values.shape[1]
-        curves = {"phase": self.phase_head(hidden)[..., 0].float().sigmoid()}
+        phase_logits = self.phase_head(hidden).float()
+        curves = {"phase": phase_logits[..., 0].sigmoid()}
         logits = {}
         if self.view_head is not None:
             logits["view"] = self.view_head(hidden.mean(1)).float()
@@ -108,9 +130,10 @@ class FrameOneModel(KeyframeModel):
                 self.heart_head(torch.cat([hidden.mean(1, keepdim=True), usual], -1))[..., 0].float().expand(-1, length)
             )
             curves["heart"] = logits["heart"].sigmoid()
-        if labels is None:
-            return KeyframeOutput.of(curves, None)
-        return KeyframeOutput.of(curves, self._loss(curves["phase"], logits, motion.float(), coefficients, labels))
+        loss_parts = (
+            None if labels is None else self._loss(curves["phase"], logits, motion.float(), coefficients, labels)
+        )
+        return FrameOneOutput(logits=phase_logits, hidden_states=(features, hidden), loss_parts=loss_parts, **curves)
 
     def _channels(self, frames: Tensor) -> Tensor:
         channels = [(frames - _IMAGENET_GREY_MEAN) / _IMAGENET_GREY_STD] * 3
@@ -152,16 +175,6 @@ class FrameOneModel(KeyframeModel):
         if len(bases) == 2:
             parts["orthogonality"] = penalty * losses.orthogonality_loss(bases["global"][0], bases["local"])
         return parts
-
-    def decode(self, curves: Curves, fps: float | None) -> Detection:
-        config, phase = self.config, curves["phase"]
-        keyframes = decode_threshold(phase, config.peak_window, config.threshold_margin)
-        if "heart" in curves and curves["heart"].mean() < 0.5:
-            keyframes = []
-        if not keyframes and config.always_answer:
-            keyframes = global_extremes(phase)
-        view = sure_view(curves["view"], config.views, config.view_threshold) if "view" in curves else None
-        return Detection(keyframes, {"phase": phase}, view)
 
 
 def _positions(sequence: Tensor) -> Tensor:

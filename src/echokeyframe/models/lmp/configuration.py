@@ -1,17 +1,13 @@
-from dataclasses import field, fields
-from typing import Any
+from dataclasses import field
 
-from echokeyframe.decoding import TrajectorySettings
 from echokeyframe.errors import EchoKeyframeError
-from echokeyframe.models.base import KeyframeConfig
+from echokeyframe.families.lmp import LmpSettings
+from echokeyframe.models.configuration import KeyframeConfig
 
 
-class LmpConfig(KeyframeConfig):
+class LmpConfig(LmpSettings, KeyframeConfig):
     """Latent Motion Profiling. The defaults are the paper's size."""
 
-    model_type = "echokeyframe-lmp"
-
-    image_size: int = 128
     latent_size: int = 512
     motion_axes: int = 2
     encoder_widths: list[int] = field(default_factory=lambda: [8, 32, 64, 64, 128, 256, 512])
@@ -28,23 +24,9 @@ class LmpConfig(KeyframeConfig):
     warp_mean_frame: bool = False
     """A departure: the decoder gives a displacement of the clip's mean frame, and need not learn to draw anatomy."""
 
-    ransac_draws: int = TrajectorySettings.ransac_draws
-    inlier_degrees: float = TrajectorySettings.inlier_degrees
-    smoothing_ms: float = TrajectorySettings.smoothing_ms
-    cutoff_hz: float = TrajectorySettings.cutoff_hz
-    low_power_share: float = TrajectorySettings.low_power_share
-    prominence: float = TrajectorySettings.prominence
-    largest_roughness: float = TrajectorySettings.largest_roughness
-
-    def __post_init__(self, **kwargs: Any) -> None:
-        super().__post_init__(**kwargs)
+    def check(self) -> None:
+        super().check()
         if self.image_size != 2 * 2 ** len(self.decoder_widths):
             raise EchoKeyframeError(
                 f"{len(self.decoder_widths)} decoder_widths need an image_size of {2 * 2 ** len(self.decoder_widths)}."
             )
-
-    @property
-    def trajectory_settings(self) -> TrajectorySettings:
-        return TrajectorySettings(
-            **{setting.name: getattr(self, setting.name) for setting in fields(TrajectorySettings)}
-        )

@@ -1,14 +1,16 @@
 from collections.abc import Iterable
+from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor, nn
+from transformers import initialization as init
 
-from echokeyframe.decoding import Curves, Detection, decode_trajectory
-from echokeyframe.models.base import KeyframeModel, KeyframeOutput, Labels
+from echokeyframe.models.base import KeyframeModel
 from echokeyframe.models.lmp.configuration import LmpConfig
 from echokeyframe.models.lmp.layers import edge_shifts, frame_decoder, frame_encoder, two_layer_mlp, warp
 from echokeyframe.models.lmp.orientation import direction_of_contraction
+from echokeyframe.models.losses import Labels
+from echokeyframe.models.outputs import KeyframeOutput
 
 _DISPLACEMENT_SCALE = 0.04
 
@@ -19,6 +21,16 @@ def reconstruction_loss(static: Tensor, moving: Tensor, frames: Tensor) -> dict[
         "static": (static - frames).square().sum((2, 3)).mean(),
         "motion": (moving - frames).square().sum((1, 2, 3)).mean(),
     }
+
+
+@dataclass
+class LmpOutput(KeyframeOutput):
+    """LMP classifies nothing, so `logits` is its trajectory too."""
+
+    trajectory: Tensor | None = None
+    """(batch, frames, motion_axes): each frame's place in the motion plane."""
+    toward_es: Tensor | None = None
+    """The same shape: the direction of contraction in that plane, which is the same for every frame."""
 
 
 class LmpModel(KeyframeModel):
@@ -35,10 +47,16 @@ class LmpModel(KeyframeModel):
         self.encoder = frame_encoder(3 if config.flow_channels else 1, config.encoder_widths)
         self.static_mlp = two_layer_mlp(embedding, latent, latent)
         self.motion_mlp = two_layer_mlp(embedding, latent, config.motion_axes)
-        self.free_basis = nn.Parameter(torch.randn(latent, config.motion_axes) / latent**0.5)
+        self.free_basis = nn.Parameter(torch.empty(latent, config.motion_axes))
         self.decoder = frame_decoder(latent, config.decoder_widths, 2 if config.warp_mean_frame else 1)
         self.register_buffer("toward_es", torch.ones(config.motion_axes))
         self.post_init()
+
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if module is self:
+            init.normal_(self.free_basis, std=self.config.latent_size**-0.5)
+            init.ones_(self.toward_es)
 
     @property
     def basis(self) -> Tensor:
@@ -49,9 +67,14 @@ class LmpModel(KeyframeModel):
 
     def encode(self, pixel_values: Tensor) -> tuple[Tensor, Tensor]:
         """The static latent (B, D), and the motion coefficients (B, T, K)."""
+        return self._split(self._embed(pixel_values))
+
+    def _embed(self, pixel_values: Tensor) -> Tensor:
         channels = [pixel_values, *(edge_shifts(pixel_values) if self.config.flow_channels else [])]
         frames = torch.stack(channels, -1).flatten(0, 1).permute(0, 3, 1, 2)
-        embeddings = self.encoder(frames).unflatten(0, pixel_values.shape[:2])
+        return self.encoder(frames).unflatten(0, pixel_values.shape[:2])
+
+    def _split(self, embeddings: Tensor) -> tuple[Tensor, Tensor]:
         motion = self.motion_mlp(embeddings).float()
         if self.config.center_motion:
             motion = motion - motion.mean(1, keepdim=True)
@@ -67,14 +90,21 @@ class LmpModel(KeyframeModel):
             return warp(pixel_values.mean(1, keepdim=True), _DISPLACEMENT_SCALE * decoded)
         return decoded[:, :, 0].sigmoid()
 
-    def forward(self, pixel_values: Tensor, labels: Labels | None = None) -> KeyframeOutput:
+    def forward_windows(self, pixel_values: Tensor, labels: Labels | None) -> LmpOutput:
         """Any `labels`, even an empty dict, asks for the loss. Nothing in it is read."""
-        static, motion = self.encode(pixel_values)
+        embeddings = self._embed(pixel_values)
+        static, motion = self._split(embeddings)
         loss_parts = None
         if labels is not None:
             pictures = self.render(static, torch.cat([torch.zeros_like(motion[:, :1]), motion], 1), pixel_values)
             loss_parts = reconstruction_loss(pictures[:, :1], pictures[:, 1:], pixel_values)
-        return KeyframeOutput.of({"trajectory": motion}, loss_parts)
+        return LmpOutput(
+            logits=motion,
+            hidden_states=(embeddings,),
+            loss_parts=loss_parts,
+            trajectory=motion,
+            toward_es=self.toward_es.expand_as(motion),
+        )
 
     @torch.no_grad()
     def walk(self, frames: Tensor, steps: int = 7) -> Tensor:
@@ -90,7 +120,3 @@ class LmpModel(KeyframeModel):
     def calibrate(self, clips: Iterable[Tensor]) -> None:
         pairs = ((self.encode(clip[None])[1][0].cpu().numpy(), clip.cpu().numpy()) for clip in clips)
         self.toward_es.copy_(torch.from_numpy(direction_of_contraction(pairs)))
-
-    def decode(self, curves: Curves, fps: float | None) -> Detection:
-        toward_es = np.array(self.toward_es.tolist())
-        return decode_trajectory(curves["trajectory"], fps, toward_es, self.config.trajectory_settings)

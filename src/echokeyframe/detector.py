@@ -1,0 +1,58 @@
+"""Opens a model by name, with the lightest runtime that can run it."""
+
+import os
+from functools import cache
+from typing import Any
+
+from echokeyframe.checkpoint import Checkpoint, find_checkpoint
+from echokeyframe.devices import choose_device
+from echokeyframe.families import Settings
+from echokeyframe.flow import Detector
+from echokeyframe.hub import DEFAULT_MODEL, GATE_MODEL
+from echokeyframe.inference import Network
+
+
+def open_detector(
+    name: str | os.PathLike | Checkpoint = DEFAULT_MODEL,
+    device: str | None = None,
+    threads: int | None = 1,
+    **hub_options: Any,
+) -> Detector:
+    """A detector that, on a CPU and with a graph that matches the weights, imports neither torch nor transformers.
+
+    Args:
+        name: `compact`, `frameone`, `lmp`, a saved folder, a Hub repo, or what `find_checkpoint` found.
+        device: as `choose_device` takes it.
+        threads: how many the network may use. With torch, this sets the whole process's, unless it is None.
+        hub_options: such as `revision` and `token`.
+
+    Raises:
+        EchoKeyframeError: the model does not load, or there is no such device.
+    """
+    checkpoint = name if isinstance(name, Checkpoint) else find_checkpoint(name, **hub_options)
+    device = choose_device(device)
+    network = _torch_network(checkpoint, device, threads)
+    return Detector(checkpoint.settings, network, gate_for(checkpoint.settings, device, threads))
+
+
+def gate_for(settings: Settings, device: str = "cpu", threads: int | None = None) -> Detector | None:
+    """The second detector that a model with these settings needs, if any. A process opens it once."""
+    return _open_gate(device, threads) if settings.needs_gate else None
+
+
+@cache
+def _open_gate(device: str, threads: int | None) -> Detector:
+    return open_detector(GATE_MODEL, device, threads)
+
+
+def _torch_network(checkpoint: Checkpoint, device: str, threads: int | None) -> Network:
+    import torch
+
+    from echokeyframe.models import load_model
+
+    if threads is not None:
+        torch.set_num_threads(threads)
+    return load_model(checkpoint.folder).to(device).predict  # type: ignore[arg-type]
+
+
+__all__ = ["Checkpoint", "find_checkpoint", "gate_for", "open_detector"]

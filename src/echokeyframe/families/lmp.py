@@ -1,0 +1,35 @@
+"""LMP's decoding."""
+
+from dataclasses import dataclass, fields
+from typing import ClassVar
+
+from echokeyframe.decoding import Curves, Detection, TrajectorySettings, decode_trajectory
+from echokeyframe.families.base import Settings
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LmpSettings(Settings):
+    model_type: ClassVar[str] = "echokeyframe-lmp"
+
+    image_size: int = 128
+
+    ransac_draws: int = TrajectorySettings.ransac_draws
+    inlier_degrees: float = TrajectorySettings.inlier_degrees
+    smoothing_ms: float = TrajectorySettings.smoothing_ms
+    cutoff_hz: float = TrajectorySettings.cutoff_hz
+    low_power_share: float = TrajectorySettings.low_power_share
+    prominence: float = TrajectorySettings.prominence
+    largest_roughness: float = TrajectorySettings.largest_roughness
+    always_answer: bool = False
+    """As in the paper, do not ask whether a heart is beating."""
+
+    @property
+    def needs_gate(self) -> bool:
+        return not self.always_answer
+
+    @property
+    def trajectory_settings(self) -> TrajectorySettings:
+        return TrajectorySettings(**{field.name: getattr(self, field.name) for field in fields(TrajectorySettings)})
+
+    def decode(self, curves: Curves, fps: float | None) -> Detection:
+        return decode_trajectory(curves["trajectory"], fps, curves["toward_es"][0], self.trajectory_settings)
