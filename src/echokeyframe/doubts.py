@@ -7,6 +7,7 @@ import numpy as np
 
 from echokeyframe.clip import ClipInfo
 from echokeyframe.decoding import Detection, alternate
+from echokeyframe.ecg import cross_check
 from echokeyframe.notices import Notice
 from echokeyframe.preprocessing import Prepared
 from echokeyframe.result import Keyframe, Result, build_result
@@ -54,7 +55,9 @@ def judged_result(clip: ClipInfo, prepared: Prepared, detection: Detection) -> R
     if detection.keyframes:
         plain = build_result(clip, detection.keyframes, prepared.crop)
         notices += _doubts(clip, prepared, detection, plain["heart_rate_bpm"])
-    return build_result(clip, detection.keyframes, prepared.crop, detection.view, notices, detection.confidence)
+    ecg_notices, ecg_factor = cross_check(clip, detection.keyframes)
+    confidence = detection.confidence * ecg_factor
+    return build_result(clip, detection.keyframes, prepared.crop, detection.view, notices + ecg_notices, confidence)
 
 
 def _doubts(clip: ClipInfo, prepared: Prepared, detection: Detection, bpm: float | None) -> list[Notice]:
