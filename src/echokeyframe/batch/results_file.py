@@ -11,8 +11,8 @@ from filelock import FileLock
 
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.result import Result
-from echokeyframe.spreadsheet import unescape_cell
 from echokeyframe.tables import COLUMNS, csv_text, result_rows
+from echokeyframe.tables.spreadsheet import unescape_cell
 
 FORMAT_VERSION = 1
 _COLUMNS = (*COLUMNS, "model", "run")

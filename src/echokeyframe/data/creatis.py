@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from echokeyframe.data.downloads import find_below
 from echokeyframe.data.schema import Rows, split_name
-from echokeyframe.data.tables import find_below, read_text
+from echokeyframe.tables.sheets import read_text
 
 
 def camus_rows(root: Path) -> Rows:

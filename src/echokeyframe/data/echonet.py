@@ -6,8 +6,9 @@ from statistics import mean
 
 import numpy as np
 
+from echokeyframe.data.downloads import find_below
 from echokeyframe.data.schema import Rows, split_name
-from echokeyframe.data.tables import find_below, read_table
+from echokeyframe.tables.sheets import read_sheet
 
 _TRACING_ROWS = 21
 """One long axis and 20 chords."""
@@ -18,12 +19,12 @@ _PLAUSIBLE_GAP_S = (0.08, 1.2)
 def dynamic_rows(root: Path) -> Rows:
     folder = find_below(root, "FileList.csv", "EchoNet-Dynamic's FileList.csv, VolumeTracings.csv and Videos")[0].parent
     chords: dict[str, dict[int, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
-    for _, cells in read_table(folder / "VolumeTracings.csv", ["FileName", "X1", "Y1", "X2", "Y2", "Frame"]):
+    for _, cells in read_sheet(folder / "VolumeTracings.csv", ["FileName", "X1", "Y1", "X2", "Y2", "Frame"]):
         chords[_stem(cells["filename"])][int(cells["frame"])].append(
             [float(cells[key]) for key in ("x1", "y1", "x2", "y2")]
         )
     rows = Rows()
-    for _, cells in read_table(folder / "FileList.csv", ["FileName", "Split"]):
+    for _, cells in read_sheet(folder / "FileList.csv", ["FileName", "Split"]):
         stem = _stem(cells["filename"])
         areas = {frame: _chord_area(lines) for frame, lines in chords.pop(stem, {}).items()}
         if len(areas) < 2:
@@ -45,7 +46,7 @@ def lvh_rows(root: Path) -> Rows:
     listing = find_below(root, "MeasurementsList.csv", "EchoNet-LVH's MeasurementsList.csv and Batch folders")[0]
     videos = {path.stem: path for path in listing.parent.rglob("*.avi")}
     measured: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
-    for _, cells in read_table(listing, ["HashedFileName", "Calc", "Frame", "Frames", "FPS", "split"]):
+    for _, cells in read_sheet(listing, ["HashedFileName", "Calc", "Frame", "Frames", "FPS", "split"]):
         measured[_stem(cells["hashedfilename"])][cells["calc"]] = cells
     rows = Rows()
     for stem, by_name in measured.items():
@@ -68,12 +69,12 @@ def pediatric_rows(root: Path) -> Rows:
     for listing in find_below(root, "FileList.csv", "EchoNet-Pediatric's A4C and PSAX folders, each with FileList.csv"):
         folder = listing.parent
         contours: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
-        for _, cells in read_table(folder / "VolumeTracings.csv", ["FileName", "X", "Y", "Frame"]):
+        for _, cells in read_sheet(folder / "VolumeTracings.csv", ["FileName", "X", "Y", "Frame"]):
             points = contours[_stem(cells["filename"])][cells["frame"]]
             if not cells["frame"].startswith("No"):
                 points.append([float(cells["x"]), float(cells["y"])])
         view = next((part for part in folder.resolve().parts[::-1] if part in ("A4C", "PSAX")), None)
-        for _, cells in read_table(listing, ["FileName", "Split"]):
+        for _, cells in read_sheet(listing, ["FileName", "Split"]):
             stem = _stem(cells["filename"])
             traced = contours.get(stem, {})
             areas = {round(float(frame)): _area(np.array(points)) for frame, points in traced.items() if points}

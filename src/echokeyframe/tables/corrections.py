@@ -67,7 +67,9 @@ def problem_with_frames(ed_frames: Sequence[int], es_frames: Sequence[int], n_fr
 def _keyframes(result: Result, ed_frames: Sequence[int], es_frames: Sequence[int]) -> list[Keyframe]:
     scores = {(event["type"], event["frame"]): event["score"] for event in result["events"]}
     # A gap is placed midway between its two events, so that it outlives a small move of either.
-    gaps = [(before["frame"] + after["frame"]) / 2 for before, after in pairwise(result["events"]) if after["after_gap"]]
+    gaps = [
+        (before["frame"] + after["frame"]) / 2 for before, after in pairwise(result["events"]) if after["after_gap"]
+    ]
     kinds: dict[int, EventType] = {**dict.fromkeys(ed_frames, "ED"), **dict.fromkeys(es_frames, "ES")}
     keyframes: list[Keyframe] = []
     for frame, kind in sorted(kinds.items()):

@@ -127,7 +127,9 @@ class DecisionLog:
             self._readers.setdefault(decision.reader.casefold(), decision.reader)
         # An open last line may still be growing, so it is read again next time. A decision twice says the same.
         if line.endswith(b"\n"):
-            self._bytes_read, self._lines_read, self._last_bytes = self._bytes_read + len(line), self._lines_read + 1, line
+            self._bytes_read += len(line)
+            self._lines_read += 1
+            self._last_bytes = line
 
     def _parse(self, line: bytes) -> Decision | None:
         was_cut_off = line[: len(_OPENING)] == _OPENING[: len(line)] and not line.endswith(b"}")

@@ -26,8 +26,10 @@ class Entry:
     """One clip of a table, with its latest result."""
 
     result: Result
+    path: Path
+    """Where the clip's file is, or should be. It is absolute."""
     key: str
-    """The clip's absolute path, as text. No two entries of a table share one."""
+    """The same path with every link resolved. No two entries of a table share one."""
     name: str
     """Its path as the table gives it, from the table's folder."""
     identity: Identity = field(default_factory=Identity)
@@ -41,10 +43,6 @@ class Entry:
     line: int = 0
 
     @property
-    def path(self) -> Path:
-        return Path(self.key)
-
-    @property
     def content_id(self) -> str | None:
         """None in format 1, which did not record it."""
         return self.identity.content_id
@@ -52,11 +50,11 @@ class Entry:
     @cached_property
     def content_to_decide(self) -> str | None:
         """What a decision is tied to: the content that was analysed or, in format 1, the file as it is now."""
-        return self.content_id or identify(self.key).content_id
+        return self.content_id or identify(self.path).content_id
 
     def file_state(self) -> FileState:
         """Whether the clip's file is still the one that was analysed."""
-        return file_state(self.key, self.identity)
+        return file_state(self.path, self.identity)
 
 
 @dataclass(eq=False)
@@ -67,7 +65,8 @@ class Analysis:
     name: str
     revision: int
     identity: Identity
-    clip: str = ""
+    path: str = ""
+    key: str = ""
     is_found: bool = False
 
     @property
@@ -87,8 +86,9 @@ def analyses_by_clip(records: Iterable[Record], table: Path, folder: Path | None
         analysis = _analysis(rows, table)
         found = finder.find(analysis)
         analysis.is_found = found is not None
-        analysis.clip = real(found or os.path.join(finder.home, analysis.name))
-        by_clip[analysis.clip].append(analysis)
+        analysis.path = real.in_real_folder(found or os.path.join(finder.home, analysis.name))
+        analysis.key = real(analysis.path)
+        by_clip[analysis.key].append(analysis)
     return by_clip
 
 
@@ -187,7 +187,8 @@ def _single_entry(analysis: Analysis, table: Path) -> Entry:
         tags[column] = value if "events" in analysis.cells else as_text(value)
     return Entry(
         result=stored.result,
-        key=analysis.clip,
+        path=Path(analysis.path),
+        key=analysis.key,
         name=analysis.name,
         identity=analysis.identity,
         tags=tags,

@@ -84,8 +84,12 @@ class RealPaths:
         self._folders: dict[str, str] = {}
 
     def __call__(self, path: str) -> str:
+        return os.path.realpath(path) if os.path.islink(path) else self.in_real_folder(path)
+
+    def in_real_folder(self, path: str) -> str:
+        """An absolute path that keeps the file's own name, even if that is a link."""
         folder, name = os.path.split(path)
-        if name in ("", os.curdir, os.pardir) or os.path.islink(path):
+        if name in ("", os.curdir, os.pardir):
             return os.path.realpath(path)
         if folder not in self._folders:
             self._folders[folder] = os.path.realpath(folder)

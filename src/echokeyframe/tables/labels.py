@@ -97,7 +97,7 @@ class _Reading:
         self._reader = None if is_reserved else self._who
         self._for_comparison, self._needs_frames = for_comparison, needs_frames
         self._labels = Labels()
-        self._rows: dict[Path, list[Label]] = defaultdict(list)
+        self._rows: dict[str, list[Label]] = defaultdict(list)
         self._readers: set[str] = set()
         self._named: dict[str, list[str]] = defaultdict(list)
         self._real = RealPaths()
@@ -122,7 +122,7 @@ class _Reading:
         if name is None or cells.get("status") in ("error", "skipped"):
             self._labels.skipped["it names no readable clip"] += 1
             return
-        path = self._real(find_named(folder, name) or os.path.join(folder, name.strip().replace("\\", "/")))
+        path = self._real.in_real_folder(find_named(folder, name) or os.path.join(folder, name))
         self._add(Label(Path(path), name.strip(), where, frames_of(cells, "ed"), frames_of(cells, "es"), **details))
 
     @property
@@ -177,7 +177,7 @@ class _Reading:
 
     def _add(self, label: Label) -> None:
         self._readers.update(filter(None, [label.reader]))
-        self._rows[label.path].append(label)
+        self._rows[self._real(os.fspath(label.path))].append(label)
 
     def _skip(self, reason: str, name: str | None = None) -> None:
         self._labels.skipped[reason] += 1

@@ -121,7 +121,11 @@ def _spaced(values: Iterable[object]) -> str:
 
 
 def _event_cells(prefix: str, event: Event) -> dict[str, Any]:
-    return {f"{prefix}_time_s": event["time_s"], f"{prefix}_score": event["score"], f"{prefix}_at_edge": event["at_edge"]}
+    return {
+        f"{prefix}_time_s": event["time_s"],
+        f"{prefix}_score": event["score"],
+        f"{prefix}_at_edge": event["at_edge"],
+    }
 
 
 def _event_text(event: Event) -> str:

@@ -169,7 +169,9 @@ def _other_events(cell: str | None) -> Iterable[Event]:
                 after_gap="gap" in marks,
             )
         except ValueError:
-            raise ValueError(f"'{text}' in other_events is not an event. Edit ed_frames and es_frames instead") from None
+            raise ValueError(
+                f"'{text}' in other_events is not an event. Edit ed_frames and es_frames instead"
+            ) from None
 
 
 def _add_listed_events(result: Result, records: Sequence[Record]) -> None:
@@ -182,7 +184,9 @@ def _add_listed_events(result: Result, records: Sequence[Record]) -> None:
             if frame is not None and (kind, frame) not in listed:
                 raise _Conflict(record.line, f"{column} is {frame}, which {column}s does not list. Make them agree")
     if len(result["beats"]) < (as_whole_number(records[0].cells["n_beats"], "n_beats") or 0):
-        raise _Conflict(records[0].line, "a beat of this clip has no row. Lower n_beats if its frames are listed rightly")
+        raise _Conflict(
+            records[0].line, "a beat of this clip has no row. Lower n_beats if its frames are listed rightly"
+        )
     in_beats = {(event["type"], event["frame"]) for event in result["events"]}
     for kind, frame in listed - in_beats:
         time = round(frame / result["fps"], 4) if result["fps"] else None
@@ -248,7 +252,9 @@ def _check_alternate(events: Sequence[Event], line: int) -> None:
     """Two readers' edits of one beat, once joined, would otherwise pass as two events."""
     for before, after in pairwise(events):
         if before["type"] == after["type"]:
-            raise _Conflict(line, f"this clip has {after['type']} at both {before['frame']} and {after['frame']} in a row")
+            raise _Conflict(
+                line, f"this clip has {after['type']} at both {before['frame']} and {after['frame']} in a row"
+            )
 
 
 def _check_unedited(result: Result, line: int) -> None:

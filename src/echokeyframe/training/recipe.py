@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveIn
 from echokeyframe.data.augmentation import Augmentation
 from echokeyframe.data.sampling import Sampling
 from echokeyframe.data.sources import DataSource
-from echokeyframe.data.tables import read_text
 from echokeyframe.errors import EchoKeyframeError
+from echokeyframe.tables.sheets import read_text
 
 _DEEPEST_EXTENSION = 8
 _PLAINER_WORDS = {"extra_forbidden": "unknown key"}
