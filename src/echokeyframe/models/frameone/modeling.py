@@ -8,6 +8,7 @@ from transformers import initialization as init
 
 from echokeyframe.clip import VIEWS
 from echokeyframe.models.base import KeyframeModel
+from echokeyframe.models.differences import slope
 from echokeyframe.models.frameone import losses
 from echokeyframe.models.frameone.backbone import build_resnet, load_resnet_weights
 from echokeyframe.models.frameone.configuration import FrameOneConfig
@@ -138,7 +139,7 @@ class FrameOneModel(KeyframeModel):
     def _channels(self, frames: Tensor) -> Tensor:
         channels = [(frames - _IMAGENET_GREY_MEAN) / _IMAGENET_GREY_STD] * 3
         if self.config.change_channels:
-            changes = (frames - frames.mean(1, keepdim=True), torch.gradient(frames, dim=1)[0])
+            changes = (frames - frames.mean(1, keepdim=True), slope(frames, 1))
             channels[1:] = [change / (change.std((1, 2, 3), keepdim=True) + 1e-4) for change in changes]
         return torch.stack(channels, -1).flatten(0, 1).permute(0, 3, 1, 2)
 

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from echokeyframe.models.differences import slope
+
 _SLOPE = 0.2
 
 
@@ -50,7 +52,8 @@ def frame_decoder(latent_size: int, widths: list[int], channels: int) -> nn.Sequ
 def edge_shifts(frames: Tensor) -> list[Tensor]:
     """Two (B, T, H, W) channels: how far each edge has moved from the clip's mean frame, down and across."""
     mean = frames.mean(1, keepdim=True)
-    change, slopes = frames - mean, torch.stack(torch.gradient((frames + mean) / 2, dim=(2, 3)))
+    change, halfway = frames - mean, (frames + mean) / 2
+    slopes = torch.stack([slope(halfway, 2), slope(halfway, 3)])
     texture = slopes.square().sum(0)
     shifts = change * slopes / (texture + texture.mean((1, 2, 3), keepdim=True) + 1e-8)
     return list(shifts / (shifts.std((0, 2, 3, 4), keepdim=True) + 1e-6))
