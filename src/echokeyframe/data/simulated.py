@@ -10,15 +10,19 @@ from echokeyframe.data.schema import SPLITS, Rows
 from echokeyframe.simulation import VIEW_SHARES
 from echokeyframe.simulation.noise import log_uniform, pick
 
+_SYSTOLE_SHARE = 0.4
+
 
 class Simulation(BaseModel, extra="forbid"):
     seed: int = 0
     stills: str | None = None
     views: dict[str, float] = VIEW_SHARES
     """Each view's share of the clips."""
-    size: int = 104
+    size: int = 112
     frames: tuple[int, int] = (7, 88)
     frames_per_cycle: tuple[float, float] = (4.2, 72)
+    systole_only: float = 0.08
+    """The share of clips that run from one ED to its ES, where that leaves them enough frames."""
     plain: bool = False
 
 
@@ -29,11 +33,14 @@ def simulated_rows(counts: Mapping[str, int], settings: Simulation) -> Rows:
         for index in range(count):
             rng = np.random.default_rng([settings.seed, index, SPLITS.index(split)])
             cycle = log_uniform(rng, *settings.frames_per_cycle)
+            systole_frames = round(_SYSTOLE_SHARE * cycle) + 1
+            is_systole = rng.random() < settings.systole_only and systole_frames >= settings.frames[0]
             arguments = {
                 "seed": int(rng.integers(2**62)),
                 "view": pick(rng, settings.views),
                 "frames_per_cycle": cycle,
-                "n_frames": _clip_length(rng, cycle, *settings.frames),
+                "n_frames": systole_frames if is_systole else _clip_length(rng, cycle, *settings.frames),
+                "systole_only": is_systole,
                 "size": settings.size,
                 "stills": settings.stills,
                 "split": split,

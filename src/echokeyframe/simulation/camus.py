@@ -6,6 +6,7 @@ import zipfile
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import nibabel
@@ -14,15 +15,20 @@ import PIL.Image
 from numpy.random import Generator
 
 from echokeyframe.errors import EchoKeyframeError
-from echokeyframe.simulation.drawing import distance_from, mix
+from echokeyframe.simulation.drawing import distance_from, mix, sample
 from echokeyframe.simulation.noise import Image, blur
+from echokeyframe.simulation.phantom import Phantom, Points, Pose, hinged_valve
 from echokeyframe.simulation.probe import Probe, pixel_grid
-from echokeyframe.simulation.scene import Points, Pose, Scene, hinged_valve
 
 CAVITY, MUSCLE, ATRIUM = 1, 2, 3
 STILL_SIZE = (224, 184)
 _OFFICIAL_VIEWS = {"A2C": "2CH", "A4C": "4CH"}
 _FIT_SHRINK = 4
+
+
+class Stills(NamedTuple):
+    path: str
+    split: str
 
 
 @dataclass(frozen=True)
@@ -69,13 +75,7 @@ def load_pair(stills: str, patient: str, view: str) -> StillPair:
     return StillPair(textures, motion, hinges, apex, view)
 
 
-def sample(image: np.ndarray, points: Points) -> np.ndarray:
-    return cv2.remap(
-        image, points.astype(np.float32, copy=False), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-    )
-
-
-def place_pair(rng: Generator, probe: Probe, pair: StillPair, pose: Pose, surroundings: Image, embed: bool) -> Scene:
+def place_pair(rng: Generator, probe: Probe, pair: StillPair, pose: Pose, surroundings: Image, embed: bool) -> Phantom:
     """`pose` takes still pixels to the picture. With `embed`, only the heart is kept, and not the tissue around it."""
     scale = float(np.sqrt(abs(np.linalg.det(pose.matrix))))
     base = pair.hinges.mean(0)
@@ -102,7 +102,7 @@ def place_pair(rng: Generator, probe: Probe, pair: StillPair, pose: Pose, surrou
     grid = pose.unplace(probe.grid)
     fade = cv2.resize(blur(kept, 0.04 * probe.size), grid.shape[1::-1])[..., None] * 0.7 + 0.3 * (not embed)
     motion = sample(pair.motion, (grid + 0.5) / _FIT_SHRINK - 0.5) @ pose.matrix.T * fade
-    return Scene(
+    return Phantom(
         textures=(ed, es),
         motion=(motion * rng.uniform(0.6, 1.45)).astype(np.float32),
         centre=pose.place(centre),

@@ -1,13 +1,12 @@
-"""Paints an outline of a heart as ultrasound."""
+"""Shapes, and their look under ultrasound."""
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from echokeyframe.simulation.anatomy import Anatomy
 from echokeyframe.simulation.noise import Image, blur, smooth_field
+from echokeyframe.simulation.phantom import Points
 from echokeyframe.simulation.probe import Probe
-from echokeyframe.simulation.scene import Leaflet, Points, Pose, Scene
 
 SUBPIXEL_BITS = 4
 
@@ -44,7 +43,7 @@ def insonate(rng: Generator, probe: Probe, echo: Image) -> tuple[Image, Image]:
     echo = cv2.GaussianBlur(
         echo.astype(np.float32), (0, 0), rng.uniform(0.6, 1.7) * unit, sigmaY=rng.uniform(0.4, 0.9) * unit
     )
-    contrast, change = rng.uniform(0.08, 0.3), rng.uniform(0.3, 1.0)
+    contrast, change = rng.uniform(0.06, 0.34), rng.uniform(0.3, 1.0)
     kept = probe.speckle(rng) + 0.6 * probe.speckle(rng, 2.5)
 
     def look() -> Image:
@@ -54,62 +53,7 @@ def insonate(rng: Generator, probe: Probe, echo: Image) -> tuple[Image, Image]:
     return look(), look()
 
 
-def draw_heart(rng: Generator, probe: Probe, anatomy: Anatomy, pose: Pose, surroundings: Image) -> Scene:
-    scale = float(np.sqrt(abs(np.linalg.det(pose.matrix))))
-    waves, offsets = rng.normal(0, 3.5, (2, 4)), rng.uniform(0, 7, 4)
-    bends = rng.normal(0, 0.018, (4, 2))
-
-    def place(points: Points) -> Points:
-        return pose.place(points + np.sin(points @ waves + offsets) @ bends)
-
-    def area(outlines: list[Points]) -> Image:
-        return fill(probe.shape, [place(outline) for outline in outlines])
-
-    cavities = [area([chamber.outline]) for chamber in anatomy.chambers]
-    unevenness = np.exp(0.15 * smooth_field(rng, probe.shape, 7))
-    beyond_wall = np.min(
-        [
-            distance_from(cavity) / scale - chamber.wall * unevenness
-            for cavity, chamber in zip(cavities, anatomy.chambers, strict=True)
-        ],
-        axis=0,
-    )
-    has_effusion = rng.random() < 0.17
-    effusion = rng.uniform(0.04, 0.26) * np.exp(0.45 * smooth_field(rng, probe.shape, 4)) * has_effusion
-    blood = rng.uniform(0.01, 0.1) * np.exp(0.35 * smooth_field(rng, probe.shape, 6))
-    muscle = rng.uniform(0.18, 0.5) * np.exp(rng.uniform(0.15, 0.45) * smooth_field(rng, probe.shape, 8))
-    far_side = ((probe.depth - probe.depth.mean(where=beyond_wall < 0)) * 5).clip(-1, 1)
-    pericardium = rng.uniform(0.1, 0.5) * np.exp(0.35 * smooth_field(rng, probe.shape, 6) + 0.6 * far_side)
-
-    echo = surroundings * np.exp(-rng.uniform(0, 2.5) * beyond_wall.clip(0, None) * (far_side > 0) * far_side)
-    echo = echo + pericardium * np.exp(-(beyond_wall - effusion).clip(0, None) / rng.uniform(0.03, 0.14))
-    echo = np.where(beyond_wall < effusion, blood, echo)
-    echo = np.where(
-        beyond_wall < 0, muscle + has_effusion * pericardium * np.exp(beyond_wall.clip(None, 0) / 0.03), echo
-    )
-    pools = blur(np.max([*cavities, area(anatomy.channels)], axis=0) * (1 - area(anatomy.muscles)), 0.025 * scale)
-    ragged = rng.uniform(0.03, 0.2) * probe.speckle(rng, 3)
-    has_contrast_agent = rng.random() < 0.02
-    echo = mix(
-        echo,
-        blood + 0.7 * has_contrast_agent,
-        ((pools - 0.5 + ragged * (pools > 0.03)) * rng.uniform(1.5, 4) + 0.5).clip(0, 1),
-    )
-
-    weak_wall = 1 + rng.uniform(0, 0.35) * smooth_field(rng, probe.grid.shape, 4)[..., None]
-    motion = (
-        anatomy.motion(pose.unplace(probe.grid), has_effusion and rng.random() < 0.4)
-        @ pose.matrix.T
-        * weak_wall.clip(0.1, 1.4)
-    )
-    if has_effusion:
-        # A heart in fluid moves freely, and the sac around it stays put.
-        motion *= cv2.resize(np.exp(-beyond_wall.clip(0, None) / 0.08), motion.shape[1::-1])[..., None]
-    return Scene(
-        textures=insonate(rng, probe, echo),
-        motion=motion.astype(np.float32),
-        centre=pose.place(np.array(anatomy.centre)),
-        radius=0.75 * scale,
-        leaflets=[Leaflet(place(shut), place(open_), is_outflow) for shut, open_, is_outflow in anatomy.leaflets],
-        swing=rng.uniform(0.02, 0.17) if has_effusion else rng.uniform(0, 0.03),
+def sample(image: np.ndarray, points: Points) -> np.ndarray:
+    return cv2.remap(
+        image, points.astype(np.float32, copy=False), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
     )

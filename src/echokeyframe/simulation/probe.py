@@ -57,13 +57,16 @@ def pixel_grid(shape: tuple[int, ...]) -> Image:
     return np.stack(np.meshgrid(np.arange(shape[1]), np.arange(shape[0])), -1).astype(np.float32)
 
 
-def draw_probe(rng: Generator, size: int, kind: str) -> Probe:
-    """A `phased` fan, a `curved` array, a `linear` array, or a fan `zoomed` to fill the picture."""
+def draw_probe(rng: Generator, size: int, kind: str, magnification: float = 1.0) -> Probe:
+    """A `phased` fan, a `curved` or `linear` array, or a fan `zoomed` to fill the picture.
+
+    Speckle grows with the `magnification`, as everything else does.
+    """
     shape = (size, size * 5 // 8 * 2)
     behind, half_angle = {
-        "phased": (rng.uniform(0, 0.04), rng.uniform(27, 47)),
-        "curved": (rng.uniform(0.15, 0.6), rng.uniform(22, 38)),
-        "linear": (8.0, rng.uniform(2.8, 4.2)),
+        "phased": (rng.uniform(0, 0.04), rng.uniform(24, 47)),
+        "curved": (rng.uniform(0.15, 0.7), rng.uniform(18, 40)),
+        "linear": (8.0, rng.uniform(2.4, 4.2)),
         "zoomed": (rng.uniform(0.1, 0.6), rng.uniform(35, 50)),
     }[kind]
     top, reach = (-0.15, 1.4) if kind == "zoomed" else (0.02, rng.uniform(0.92, 1.04))
@@ -72,7 +75,7 @@ def draw_probe(rng: Generator, size: int, kind: str) -> Probe:
     distance = np.hypot(offset[..., 0], offset[..., 1]) + 1e-6
     depth = (distance - behind) / reach
     across = np.degrees(np.arctan2(offset[..., 0], offset[..., 1])) / half_angle
-    fineness = rng.uniform(0.6, 1.2) * (size / 104) ** 0.5
+    fineness = rng.uniform(0.65, 1.4) * (size / 104 / magnification) ** 0.5
     grain = (int(75 * fineness), int(rng.uniform(35, 60) * fineness))
     return Probe(
         depth=depth,

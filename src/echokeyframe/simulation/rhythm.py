@@ -77,8 +77,8 @@ class Rhythm:
     def outflow_opening(self, times: Series) -> Series:
         """The aortic valve, open from the end of isovolumic contraction until ES."""
         _, since_ed, systole, _ = self._locate(times)
-        opened = smoothstep((since_ed - self.isovolumic_contraction_s) / 0.03)
-        return opened * smoothstep((systole - since_ed) / 0.03)
+        opened = smoothstep((since_ed - self.isovolumic_contraction_s) / (0.12 * systole))
+        return opened * smoothstep((systole - since_ed) / (0.12 * systole))
 
     def cycle_position(self, times: Series) -> Series:
         """The share of the current cycle that has passed."""
@@ -110,12 +110,13 @@ def draw_rhythm(rng: Generator, bpm: float, duration_s: float, kind: str) -> Rhy
         es_s=ed_s + systoles,
         strength=np.clip(before, 0.6, 1.2) ** 0.35 * rng.normal(1, 0.03, count),
         filling=np.clip(before, 0.6, 1.1) ** 0.5 * rng.normal(1, 0.025, count),
-        isovolumic_contraction_s=rng.uniform(0.0, 0.045) * min(usual / 0.8, 1),
+        isovolumic_contraction_s=rng.uniform(0.0, 0.03) * min(usual / 0.8, 1),
         isovolumic_relaxation_s=rng.uniform(0.015, 0.085) * min(usual / 0.8, 1),
         early_filling_s=rng.uniform(0.13, 0.27),
         kick_s=rng.uniform(0.1, 0.17),
         kick_share=rng.uniform(0.08, 0.48) if has_kick else 0.0,
         diastasis_share=rng.uniform(0.02, 0.2),
         ejection_skew=rng.uniform(0.65, 1.15),
-        closure_delay_s=rng.uniform(-0.012, 0.018) * min(usual / 0.8, 1),
+        # Readers mark the first frame in which the mitral valve is shut, so it shuts at or just before ED.
+        closure_delay_s=rng.uniform(-0.03, 0.008) * min(usual / 0.8, 1),
     )

@@ -1,87 +1,102 @@
-"""Where the heart lies under the probe in each view."""
+"""Lays a heart under the probe as a plan says."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 
 from echokeyframe.simulation import anatomy
-from echokeyframe.simulation.camus import STILL_SIZE, list_patients, load_pair, place_pair
-from echokeyframe.simulation.drawing import distance_from, draw_heart, fill, mix
-from echokeyframe.simulation.noise import Image, blur, log_uniform, pick, rotation
+from echokeyframe.simulation.camus import STILL_SIZE, Stills, list_patients, load_pair, place_pair
+from echokeyframe.simulation.drawing import distance_from, fill, mix
+from echokeyframe.simulation.heart import draw_heart
+from echokeyframe.simulation.noise import Image, blur, log_uniform, pick, rotation, smooth_field
+from echokeyframe.simulation.phantom import Phantom, Points, Pose
+from echokeyframe.simulation.plans import Plan
 from echokeyframe.simulation.probe import Probe, draw_probe
-from echokeyframe.simulation.scene import Points, Pose, Scene
 
-Plane = Callable[[Generator, float], anatomy.Anatomy]
-
-
-class ViewPlan(NamedTuple):
-    planes: tuple[Plane, ...]
-    degrees: tuple[float, float]
-    """The turn from apex-up: its mean and spread."""
-    length: tuple[float, float]
-    """The range of the left ventricle's length, as a share of the picture's height."""
-    probes: dict[str, float]
-    still_views: tuple[str, ...] = ()
-    still_share: float = 0.0
-    """How often a CAMUS still stands in for the drawing, where there are stills."""
+_ZOOM_CHANCE = 0.16
+_ZOOM_PROBES = {"zoomed": 0.6, "curved": 0.4}
+_CONTRAST_CHANCE = 0.05
+_HIDDEN_VALVES_CHANCE = {"volume": 0.6, "fetus": 0.2, "mouse": 0.3}
+_USUAL_HIDDEN_VALVES_CHANCE = 0.08
+_MIDDLE_DEPTH = {"liver": 0.6, "oesophagus": 0.42}
+"""How deep the middle of the heart lies, as a share of the picture's height. Elsewhere it is about half-way."""
 
 
-_CARDIAC = {"phased": 0.88, "zoomed": 0.09, "curved": 0.03}
-_LONG_AXES = (anatomy.four_chamber, anatomy.two_chamber, anatomy.three_chamber)
-PLANS = {
-    "A4C": ViewPlan((anatomy.four_chamber,), (0, 12), (0.38, 0.66), _CARDIAC, ("A4C",), 0.62),
-    "A2C": ViewPlan((anatomy.two_chamber,), (0, 12), (0.42, 0.7), _CARDIAC, ("A2C",), 0.8),
-    "A3C": ViewPlan((anatomy.three_chamber,), (0, 14), (0.42, 0.7), _CARDIAC),
-    "PLAX": ViewPlan(
-        (anatomy.three_chamber,), (-73, 13), (0.38, 0.8), _CARDIAC | {"linear": 0.04}, ("A2C", "A4C"), 0.12
-    ),
-    "PSAX": ViewPlan(
-        (*[anatomy.short_axis] * 5, anatomy.aortic_short_axis),
-        (0, 22),
-        (0.48, 1.05),
-        {"phased": 0.78, "zoomed": 0.12, "linear": 0.1},
-    ),
-    "subcostal": ViewPlan(
-        (anatomy.four_chamber,), (65, 18), (0.32, 0.62), {"phased": 0.7, "curved": 0.3}, ("A4C",), 0.4
-    ),
-    "TEE": ViewPlan(_LONG_AXES, (165, 22), (0.42, 0.7), _CARDIAC, ("A2C", "A4C"), 0.45),
-    "fetal": ViewPlan((anatomy.four_chamber,), (0, 360), (0.17, 0.5), {"curved": 0.45, "zoomed": 0.55}, ("A4C",), 0.25),
-}
+def heart_phantom(rng: Generator, plan: Plan, size: int, stills: Stills | None, plain: bool) -> tuple[Probe, Phantom]:
+    """A `plain` heart is whole, with no contrast agent, and its valves show."""
+    can_zoom = not plain and plan.window in ("apex", "chest", "oesophagus")
+    zoom = rng.uniform(1.25, 2.1) if can_zoom and rng.random() < _ZOOM_CHANCE else 1.0
+    probe = draw_probe(rng, size, pick(rng, _ZOOM_PROBES if zoom > 1 else plan.probes), zoom)
+    length = min(log_uniform(rng, *plan.length) * zoom, 1.5) * size
+    stretch = np.exp(rng.normal(0, 0.1))
+    flip = -1 if plan.from_behind else 1
+    turn = rotation(rng.normal(*plan.degrees)) @ np.diag([flip * stretch, 1 / stretch])
+    target = _target(rng, plan, probe, length, is_zoomed=zoom > 1)
+    surroundings = _surroundings(rng, plan, probe, target, length)
+    if stills and rng.random() < plan.still_share:
+        return probe, _still_phantom(rng, plan, probe, stills, Pose(length * turn, target), surroundings)
+
+    heart = plan.planes[rng.integers(len(plan.planes))](rng, _ejection_fraction(rng))
+    is_aimed = zoom > 1 or (plan.window == "volume" and rng.random() < 0.6)
+    aim = heart.landmarks[rng.integers(len(heart.landmarks))] if is_aimed else heart.centre
+    pose = Pose(length * turn, target - length * turn @ aim)
+    has_contrast = not plain and plan.window in ("apex", "chest") and rng.random() < _CONTRAST_CHANCE
+    phantom = draw_heart(rng, probe, heart, pose, surroundings, _blood_echo(rng, plan, has_contrast))
+    hidden_chance = 0.7 if has_contrast else _HIDDEN_VALVES_CHANCE.get(plan.window, _USUAL_HIDDEN_VALVES_CHANCE)
+    if not plain and rng.random() < hidden_chance:
+        phantom = replace(phantom, leaflets=[])
+    return probe, phantom
 
 
-def heart_scene(rng: Generator, view: str, size: int, stills: str | None, split: str) -> tuple[Probe, Scene]:
-    plan = PLANS[view]
-    probe = draw_probe(rng, size, pick(rng, plan.probes))
-    length = log_uniform(rng, *plan.length) * size
-    degrees = rng.normal(*plan.degrees)
-    is_apical = plan.degrees[0] == 0 and view.startswith("A")
-    target = np.array([probe.shape[1] / 2, 0.52 * size]) + rng.normal(0, 0.1 if view == "fetal" else 0.045, 2) * size
-    if is_apical:
-        target[1] = rng.uniform(0.06, 0.2) * size + 0.75 * length
-    stretch = np.exp(rng.normal(0, 0.08))
-    shape = np.diag([stretch, 1 / stretch])
-    surroundings = _fetal_chest(rng, probe, target, length) if view == "fetal" else probe.tissue(rng)
-
-    if stills is None or rng.random() >= plan.still_share:
-        heart = plan.planes[rng.integers(len(plan.planes))](rng, _ejection_fraction(rng))
-        # Drawn from behind, so that the right ventricle of a PLAX lies nearest the probe.
-        side = np.diag([-1, 1]) if plan.planes == (anatomy.three_chamber,) else np.eye(2)
-        matrix = length * rotation(degrees) @ shape @ side
-        return probe, draw_heart(rng, probe, heart, Pose(matrix, target - matrix @ heart.centre), surroundings)
-
-    pair = load_pair(stills, str(rng.choice(list_patients(stills, split))), str(rng.choice(plan.still_views)))
-    base = pair.hinges.mean(0)
-    if is_apical:
-        matrix = rng.uniform(0.85, 1.15) * size / STILL_SIZE[1] * rotation(degrees / 2) @ shape
-        origin, target = np.array([STILL_SIZE[0] / 2, 0]), np.array([probe.shape[1] / 2, rng.normal(0, 0.03) * size])
+def _target(rng: Generator, plan: Plan, probe: Probe, length: float, is_zoomed: bool) -> Points:
+    """Where the middle of the heart lies in the picture."""
+    scatter = 0.1 if plan.window == "fetus" else 0.055
+    x, y = rng.normal(0, scatter, 2) * probe.size
+    if is_zoomed:
+        y += 0.5 * probe.size
+    elif plan.window == "apex":
+        y = rng.uniform(0.02, 0.22) * probe.size + 0.75 * length
     else:
-        side = np.diag([-1, 1]) if view == "PLAX" else np.eye(2)
-        matrix = length / np.hypot(*(base - pair.apex)) * rotation(degrees) @ shape @ side
-        origin = 0.75 * base + 0.25 * pair.apex
+        y += _MIDDLE_DEPTH.get(plan.window, 0.52) * probe.size
+    return np.array([probe.shape[1] / 2 + x, y])
+
+
+def _surroundings(rng: Generator, plan: Plan, probe: Probe, target: Points, length: float) -> Image:
+    if plan.window in ("fetus", "volume"):
+        return _fetal_chest(rng, probe, target, length)
+    if plan.window == "liver":
+        liver = rng.uniform(0.12, 0.4) * np.exp(0.1 * smooth_field(rng, probe.shape, 6))
+        veins = smooth_field(rng, probe.shape, 14) > 1.8
+        return np.where(probe.depth < target[1] / probe.size, np.where(veins, 0.04, liver), probe.tissue(rng))
+    return probe.tissue(rng)
+
+
+def _blood_echo(rng: Generator, plan: Plan, has_contrast: bool) -> float:
+    if has_contrast:
+        return rng.uniform(0.7, 1.6)
+    # Blood scatters at the high frequencies that a mouse needs.
+    return rng.uniform(0.03, 0.2) if plan.window == "mouse" else log_uniform(rng, 0.012, 0.15)
+
+
+def _still_phantom(
+    rng: Generator, plan: Plan, probe: Probe, stills: Stills, pose: Pose, surroundings: Image
+) -> Phantom:
+    """`pose` gives the ventricle's length and turn, and where its middle goes."""
+    patient = str(rng.choice(list_patients(stills.path, stills.split)))
+    pair = load_pair(stills.path, patient, str(rng.choice(plan.still_views)))
+    is_apical = plan.window == "apex"
+    if is_apical:
+        # The still is an apical picture already, so it keeps its own place in the fan.
+        matrix = rng.uniform(0.85, 1.15) * probe.size / STILL_SIZE[1] * rotation(rng.normal(0, 6))
+        origin = np.array([STILL_SIZE[0] / 2, 0])
+        target = np.array([probe.shape[1] / 2, rng.normal(0, 0.03) * probe.size])
+    else:
+        base = pair.hinges.mean(0)
+        matrix = pose.matrix / np.hypot(*(base - pair.apex))
+        origin, target = 0.75 * base + 0.25 * pair.apex, pose.shift
     surroundings = surroundings * np.exp(0.2 * probe.speckle(rng)) * (0.45 if is_apical else 0.7)
-    return probe, place_pair(rng, probe, pair, Pose(matrix, target - matrix @ origin), surroundings, not is_apical)
+    return place_pair(rng, probe, pair, Pose(matrix, target - matrix @ origin), surroundings, embed=not is_apical)
 
 
 def _ejection_fraction(rng: Generator) -> float:

@@ -35,7 +35,7 @@ class Pose(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scene:
+class Phantom:
     textures: tuple[Image, Image]
     """The look at ED and at ES, both in the half-way shape."""
     motion: Image
@@ -48,6 +48,8 @@ class Scene:
     """The part of the textures that shows a shut valve, which must fade as the drawn one opens."""
     swing: float = 0.0
     """How far the whole heart circles in each beat, as a share of its radius."""
+    shadows: Image | None = None
+    """What ribs let through. They stay put while the tissue below them moves."""
 
 
 def hinged_valve(

@@ -1,0 +1,113 @@
+"""Scans a heart or another organ: its motion, the sonographer's hand, and the scanner."""
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from echokeyframe.clip import Frames
+from echokeyframe.simulation import doppler, organs, scanner
+from echokeyframe.simulation.animation import animate, draw_curtain, sweep
+from echokeyframe.simulation.camus import Stills
+from echokeyframe.simulation.lung import lung, lung_base
+from echokeyframe.simulation.noise import Image, log_uniform, pick
+from echokeyframe.simulation.other_video import other_video
+from echokeyframe.simulation.plans import PLANS, Plan
+from echokeyframe.simulation.probe import Probe, draw_probe
+from echokeyframe.simulation.rhythm import Rhythm, Series, smoothstep
+from echokeyframe.simulation.timing import Schedule
+from echokeyframe.simulation.views import heart_phantom
+
+NO_HEART_SHARES = {
+    "lung": 0.33,
+    "lung base": 0.12,
+    "vessels": 0.14,
+    "great vessel": 0.06,
+    "solid organ": 0.06,
+    "bowel": 0.09,
+    "cyst": 0.06,
+    "air": 0.01,
+    "standstill": 0.08,
+    "not ultrasound": 0.05,
+}
+_ORGANS = {
+    "lung": lung,
+    "lung base": lung_base,
+    "vessels": organs.vessels,
+    "great vessel": organs.great_vessel,
+    "solid organ": organs.solid_organ,
+    "bowel": organs.solid_organ,
+    "cyst": organs.cyst,
+    "air": organs.air,
+}
+_PULSE_CHANCE = {"vessels": 0.7, "great vessel": 0.9, "lung": 0.4, "lung base": 0.4, "solid organ": 0.3, "cyst": 0.15}
+"""How often an organ moves in time with the heart, which makes it hardest to tell from one."""
+_ORGAN_PROBES = {"phased": 0.33, "curved": 0.37, "linear": 0.17, "zoomed": 0.13}
+
+
+def film_heart(
+    rng: Generator, plan: Plan, beats: Rhythm, schedule: Schedule, size: int, stills: Stills | None, plain: bool
+) -> tuple[Frames, NDArray[np.bool_]]:
+    """The pictures, and which of them show the heart."""
+    times = schedule.times
+    probe, phantom = heart_phantom(rng, plan, size, stills, plain)
+    is_steady = plain or plan.window in ("volume", "mouse")
+    unsteadiness = _unsteadiness(rng, is_steady)
+    frames = animate(rng, probe, phantom, beats, times, unsteadiness)
+    in_view = np.ones(len(times), bool)
+    if not is_steady:
+        if rng.random() < (0.6 if plan.window == "fetus" else 0.2):
+            sweep(rng, probe, phantom, frames, times)
+        if rng.random() < 0.07:
+            draw_curtain(rng, probe, frames, times)
+        if np.ptp(times) > 2.5 * np.median(np.diff(beats.ed_s)) and rng.random() < 0.09:
+            in_view = _slip_off(rng, probe, frames, times)
+    scanner.degrade(rng, probe, frames, schedule.fps)
+    if not is_steady and in_view.all():
+        mode = pick(rng, {"grey": 0.84, "flow": 0.13, "tissue": 0.03})
+        if mode == "flow":
+            doppler.add_colour_flow(rng, probe, phantom, beats, times, frames)
+        elif mode == "tissue":
+            doppler.add_tissue_colour(rng, probe, phantom, beats, times, frames)
+    return scanner.display(rng, probe, frames), in_view
+
+
+def film_no_heart(
+    rng: Generator, kind: str, pulse: Rhythm, schedule: Schedule, size: int, stills: Stills | None
+) -> Frames:
+    times = schedule.times
+    if kind == "standstill":
+        plans = [plan for variants in PLANS.values() for plan in variants.values()]
+        probe, phantom = heart_phantom(rng, plans[rng.integers(len(plans))], size, stills, plain=False)
+    else:
+        probe = draw_probe(rng, size, pick(rng, _ORGAN_PROBES))
+        if kind == "not ultrasound":
+            return other_video(rng, probe.shape, len(times))
+        phantom = _ORGANS[kind](rng, probe)
+    pulses = rng.random() < _PULSE_CHANCE.get(kind, 0)
+    frames = animate(rng, probe, phantom, pulse if pulses else None, times, log_uniform(rng, 0.002, 0.06))
+    if kind == "bowel" or (kind == "cyst" and rng.random() < 0.5):
+        organs.pass_through_pools(rng, probe, frames, times)
+    if rng.random() < 0.4:
+        sweep(rng, probe, phantom, frames, times)
+    if rng.random() < (0.4 if kind == "lung base" else 0.1):
+        draw_curtain(rng, probe, frames, times)
+    scanner.degrade(rng, probe, frames, schedule.fps)
+    if kind in ("vessels", "great vessel", "solid organ") and rng.random() < 0.15:
+        doppler.add_colour_flow(rng, probe, phantom, pulse, times, frames)
+    return scanner.display(rng, probe, frames)
+
+
+def _unsteadiness(rng: Generator, is_steady: bool) -> float:
+    """How far the probe wanders, as a share of the picture's height."""
+    if is_steady:
+        return log_uniform(rng, 0.0005, 0.003)
+    return rng.uniform(0.025, 0.065) if rng.random() < 0.13 else log_uniform(rng, 0.0005, 0.03)
+
+
+def _slip_off(rng: Generator, probe: Probe, frames: Image, times: Series) -> NDArray[np.bool_]:
+    """Lose the heart for the start or the end of the clip, in place. Returns the frames that still show it."""
+    organ = _ORGANS[pick(rng, {"lung": 0.5, "solid organ": 0.25, "air": 0.25})]
+    elsewhere = animate(rng, probe, organ(rng, probe), None, times, 0.02)
+    lost = smoothstep((np.linspace(0, 1, len(times)) - rng.uniform(0.45, 0.7)) / 0.1)[:: rng.choice([-1, 1])]
+    frames += (elsewhere - frames) * lost[:, None, None].astype(np.float32)
+    return lost < 0.6
