@@ -79,7 +79,7 @@ def _compress_as_jpeg(rng: Generator, pictures: Frames) -> None:
 
 
 def _compress_as_video(rng: Generator, pictures: Frames) -> None:
-    """A video codec that is short of bits blurs fine detail, and leaves a patch as it was until it has changed enough."""
+    """A codec that is short of bits blurs fine detail, and leaves a patch as it was until it has changed enough."""
     tolerance = log_uniform(rng, 0.03, 0.2) * float(pictures[0].std())
     patch, softness = int(rng.integers(3, 8)), rng.uniform(0.3, 1.0)
     for index, picture in enumerate(pictures):

@@ -4,6 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+_USUAL_REMOVED = 0.7
+"""The share of each place's mean over time that is taken away. Change then stands out, and some anatomy is left."""
+
 
 class _ConvNorm(nn.Module):
     def __init__(self, conv: nn.Conv2d) -> None:
@@ -17,6 +20,7 @@ class _ConvNorm(nn.Module):
             return self.norm(self.conv(maps)).permute(0, 2, 3, 1)
         # Folding the norm into the weights saves a pass over the activations.
         conv, norm = self.conv, self.norm
+        # torch's own `fuse_conv_bn_weights` returns new parameters, which would cut the gradient of a frozen norm.
         scale = norm.weight * torch.rsqrt(norm.running_var + norm.eps)  # type: ignore[arg-type, operator]
         weight, bias = conv.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale  # type: ignore[operator]
         return F.conv2d(maps, weight, bias, conv.stride, conv.padding, conv.dilation).permute(0, 2, 3, 1)
@@ -64,5 +68,6 @@ class Context(nn.Module):
         layout = F.relu(self.near(self.norm(usual.permute(0, 3, 1, 2))))
         layout = layout + F.relu(self.far(layout) + self.whole(layout.mean((2, 3), keepdim=True)))
         gain, offset = self.steer(layout).permute(0, 2, 3, 1).chunk(2, -1)
-        gain = 2 * gain.sigmoid()
-        return torch.addcmul((offset - 0.7 * usual * gain)[:, None], video, gain[:, None])
+        gain = 2 * gain.sigmoid()  # From 0 to 2, and 1 before it has learnt anything.
+        # (video - share * usual) * gain + offset, in one pass over the video.
+        return torch.addcmul((offset - _USUAL_REMOVED * usual * gain)[:, None], video, gain[:, None])

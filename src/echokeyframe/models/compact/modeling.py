@@ -14,7 +14,15 @@ from echokeyframe.models.compact.motion import FLOW_CHANNELS, PICTURE_CHANNELS, 
 from echokeyframe.models.losses import Labels, masked_mean
 from echokeyframe.models.outputs import KeyframeOutput
 
+_SHRINK = 16
+"""From the picture to the encoder's last map."""
+_SUMMARY_SCALE = 1 / 4
+"""Residual sums grow to about 4, and the heads for the whole window have no norm of their own."""
 _NARROWEST_HEAT = 0.6
+"""In frames. A narrower bump could fall between two frames and vanish."""
+_LOSS_WEIGHTS = {"phase": 1.0, "systole": 0.5, "ed": 1.0, "es": 1.0, "heart": 0.7, "view": 0.2}
+"""The view's is small, since its loss is the largest and no event depends on it."""
+_NO_HEART_HEAT_WEIGHT = 0.5
 _STARTING_LOGITS = {"phase": 0.0, "systole": 0.0, "ed": -2.0, "es": -2.0, "heart": 2.0}
 """Few frames are events, and most show a heart."""
 _STARTING_HEAD_SCALE = 0.1
@@ -34,7 +42,7 @@ class CompactOutput(KeyframeOutput):
     heart: Tensor | None = None
     """The chance that a beating heart is in view."""
     view: Tensor | None = None
-    """(batch, frames, len(VIEWS)): the chance of each view, which is the same for all frames of a window."""
+    """(batch, frames, classes): the chance of each of `VIEWS` and of any other, which is the same for all frames of a window."""
 
 
 class CompactModel(KeyframeModel):
@@ -70,8 +78,11 @@ class CompactModel(KeyframeModel):
             )
         )
         self.head = nn.Linear(width, len(FRAME_CURVES))
+        places = (config.image_size // _SHRINK) ** 2
+        self.layout = nn.Linear(places * coarse, config.layout_width) if config.layout_width else None
+        view_classes = len(VIEWS) + 1 if config.other_view else len(VIEWS)
         self.clip_head = nn.Sequential(
-            nn.Linear(2 * coarse + width, width), nn.ReLU(), nn.Linear(width, len(VIEWS) + 1)
+            nn.Linear(2 * coarse + width + config.layout_width, width), nn.ReLU(), nn.Linear(width, view_classes + 1)
         )
         self.post_init()
 
@@ -85,13 +96,12 @@ class CompactModel(KeyframeModel):
     def forward_windows(self, pixel_values: Tensor, labels: Labels | None) -> CompactOutput:
         with torch.autocast(pixel_values.device.type, enabled=False):
             pictures, flow = motion_features(pixel_values.float())
-        maps = self.encoder(torch.cat([self.picture_stem(pictures.to(self.dtype)), flow.to(self.dtype)], -1)).flatten(
-            2, 3
-        )
+        stem = torch.cat([self.picture_stem(pictures.to(self.dtype)), flow.to(self.dtype)], -1)
+        maps = self.encoder(stem).flatten(2, 3)
         mean, peak = maps.mean(2), maps.amax(2)
         pooled = torch.cat([mean, peak, mean - mean.mean(1, keepdim=True)], -1)
         features = self.temporal(self.project(pooled[:, :, None, None]))[:, :, 0, 0]
-        whole_clip = self.clip_head(torch.cat([mean, peak, features], -1).mean(1, keepdim=True) / 4).float()
+        whole_clip = self._judge_window(maps, torch.cat([mean, peak, features], -1))
         logits = dict(zip(FRAME_CURVES, self.head(features).float().unbind(-1), strict=True))
         logits["heart"] = logits["heart"] + whole_clip[..., -1]
         view = whole_clip[:, 0, :-1]
@@ -104,6 +114,14 @@ class CompactModel(KeyframeModel):
             **curves,
         )
 
+    def _judge_window(self, maps: Tensor, per_frame: Tensor) -> Tensor:
+        """(batch, 1, classes + 1): the logits of each view, and last that of a beating heart."""
+        summary = per_frame.mean(1) * _SUMMARY_SCALE
+        if self.layout is not None:
+            layout = self.layout(maps.mean(1).flatten(1) * _SUMMARY_SCALE).relu()
+            summary = torch.cat([summary, layout], -1)
+        return self.clip_head(summary).float()[:, None]
+
     def _loss(self, logits: dict[str, Tensor], view: Tensor, labels: Labels) -> dict[str, Tensor]:
         def part(name: str, target: Tensor, mask: Tensor) -> Tensor:
             return masked_mean(F.binary_cross_entropy_with_logits(logits[name], target, reduction="none"), mask)
@@ -111,13 +129,15 @@ class CompactModel(KeyframeModel):
         spread = (self.config.heat_width * labels["cycle"]).clamp_min(_NARROWEST_HEAT)
         heat = {name: torch.exp(-0.5 * (labels[f"{name}_distance"] / spread) ** 2) for name in ("ed", "es")}
         # Where there is no heart there is no event, so the heat curves learn to stay low there too.
-        heat_mask = labels["mask"] + 0.5 * labels["heart_mask"] * (1 - labels["heart"])
-        view_loss = F.cross_entropy(view, labels["view"].clamp_min(0), reduction="none")
-        return {
+        heat_mask = labels["mask"] + _NO_HEART_HEAT_WEIGHT * labels["heart_mask"] * (1 - labels["heart"])
+        is_known_view = (labels["view"] >= 0) & (labels["view"] < view.shape[-1])
+        view_loss = F.cross_entropy(view, labels["view"] * is_known_view, reduction="none")
+        parts = {
             "phase": part("phase", labels["phase"], labels["mask"]),
-            "systole": 0.5 * part("systole", labels["systole"], labels["mask"]),
+            "systole": part("systole", labels["systole"], labels["mask"]),
             "ed": part("ed", heat["ed"] * labels["heart"], heat_mask),
             "es": part("es", heat["es"] * labels["heart"], heat_mask),
-            "heart": 0.5 * part("heart", labels["heart"], labels["heart_mask"]),
-            "view": 0.12 * masked_mean(view_loss, labels["view"] >= 0),
+            "heart": part("heart", labels["heart"], labels["heart_mask"]),
+            "view": masked_mean(view_loss, is_known_view),
         }
+        return {name: _LOSS_WEIGHTS[name] * loss for name, loss in parts.items()}

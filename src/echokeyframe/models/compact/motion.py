@@ -7,6 +7,13 @@ from torch.nn import functional as F
 PICTURE_CHANNELS = 4
 FLOW_CHANNELS = 16
 
+_DARK_FLOOR, _ROOT_OF_DARK_FLOOR = 0.02, 0.14
+"""A square root lifts dim walls. The floor keeps it from lifting the noise in black blood, and black stays at 0."""
+_FLAT_DAMPING = 0.3
+"""This share of the clip's mean texture is added everywhere, so that noise in a flat patch is not taken for flow."""
+_BRIGHTNESS_SCALE, _BRIGHTNESS_MIDDLE = 8, 2
+"""These bring a sum of 16 pixels of unit size to about the range of the flow beside it."""
+
 
 def _unit_rms(values: Tensor) -> Tensor:
     """Scale each clip of a batch by its own size."""
@@ -15,8 +22,9 @@ def _unit_rms(values: Tensor) -> Tensor:
 
 
 def _pool(values: Tensor, factor: int) -> Tensor:
+    """Sums over blocks of `factor` pixels a side, a power of two."""
     # Sums of strided views are several times as fast as avg_pool2d on single-channel frames.
-    for _ in range(factor // 2):
+    for _ in range(factor.bit_length() - 1):
         values = values[..., ::2, :] + values[..., 1::2, :]
         values = values[..., ::2] + values[..., 1::2]
     return values
@@ -28,7 +36,7 @@ def _flow(picture: Tensor, change: Tensor, factor: int) -> Tensor:
     slope_y = F.pad(picture[..., 2:, :] - picture[..., :-2, :], (0, 0, 1, 1))
     energy = _pool(change * change, factor)
     texture = _pool(torch.addcmul(slope_x * slope_x, slope_y, slope_y), factor) + energy
-    texture = texture + 0.3 * texture.mean((1, 2, 3), keepdim=True) + 1e-8
+    texture = texture + _FLAT_DAMPING * texture.mean((1, 2, 3), keepdim=True) + 1e-8
     flow = torch.stack([_pool(change * slope_x, factor), _pool(change * slope_y, factor)], -1) / texture[..., None]
     return torch.cat([_unit_rms(flow), _unit_rms((energy / texture).sqrt())[..., None]], -1)
 
@@ -41,17 +49,16 @@ def _both_sides(steps: Tensor) -> tuple[Tensor, Tensor]:
 
 def motion_features(frames: Tensor) -> tuple[Tensor, Tensor]:
     """Per-pixel channels (B, T, H, W, 4), and flow at a quarter of the size (B, T, H/4, W/4, 16)."""
-    frames = _unit_rms((frames + 0.02).sqrt() - 0.14)
+    frames = _unit_rms((frames + _DARK_FLOOR).sqrt() - _ROOT_OF_DARK_FLOOR)
     mean = frames.mean(1, keepdim=True)
     change, deviation = frames.diff(dim=1), frames - mean
     between = torch.add(frames[:, :-1], change, alpha=0.5)
     coarse = _pool(frames, 2)
     coarse_mean = coarse.mean(1, keepdim=True)
-    flows = [
-        *_both_sides(_flow(between, change, 4)),
-        *_both_sides(_flow((coarse[:, :-1] + coarse[:, 1:]) / 2, coarse.diff(dim=1), 2)),
-        _flow((coarse + coarse_mean) / 2, coarse - coarse_mean, 2),
-        _pool(coarse, 2)[..., None] / 8 - 2,
-    ]
+    fine_steps = _flow(between, change, 4)
+    coarse_steps = _flow((coarse[:, :-1] + coarse[:, 1:]) / 2, coarse.diff(dim=1), 2)
+    from_mean = _flow((coarse + coarse_mean) / 2, coarse - coarse_mean, 2)
+    brightness = _pool(coarse, 2)[..., None] / _BRIGHTNESS_SCALE - _BRIGHTNESS_MIDDLE
+    flows = [*_both_sides(fine_steps), *_both_sides(coarse_steps), from_mean, brightness]
     pictures = [frames, _unit_rms(deviation), *_both_sides(_unit_rms(change))]
     return torch.stack(pictures, -1), torch.cat(flows, -1)
