@@ -1,6 +1,26 @@
 """Sector crop and scaling: one copy, for training and inference alike."""
 
-from echokeyframe.preprocessing.frames import Prepared, Preprocessing, has_coherent_motion, prepare, sector_outlines
-from echokeyframe.preprocessing.scenes import split_scenes
+from echokeyframe.preprocessing.frames import (
+    Prepared,
+    around_all,
+    has_coherent_motion,
+    new_pictures,
+    prepare,
+    sector_outlines,
+)
+from echokeyframe.preprocessing.framing import Framing, Preprocessing, find_framing
+from echokeyframe.preprocessing.scenes import find_cuts, split_scenes
 
-__all__ = ["Prepared", "Preprocessing", "has_coherent_motion", "prepare", "sector_outlines", "split_scenes"]
+__all__ = [
+    "Framing",
+    "Prepared",
+    "Preprocessing",
+    "around_all",
+    "find_cuts",
+    "find_framing",
+    "has_coherent_motion",
+    "new_pictures",
+    "prepare",
+    "sector_outlines",
+    "split_scenes",
+]

@@ -1,7 +1,7 @@
 """From a decoded clip to the small square frames that a model sees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, compress
 
 import cv2
@@ -10,32 +10,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from echokeyframe.clip import Box, Clip, Frames
-from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.notices import Notice
+from echokeyframe.preprocessing.framing import Framing, Preprocessing, checked_crop, find_framing
 from echokeyframe.preprocessing.scenes import find_cuts, split_scenes
 from echokeyframe.preprocessing.sector import (
-    bounding_box,
-    find_focus,
     find_sector,
     measure_activity,
     spread_sample,
-    turns_to_upright,
 )
 
 MIN_PICTURES = 3
-_MIN_CROP = 16
 _FROZEN_HOLDS = 6
-_LEAST_REGION_MOTION = 0.3
-"""A header's region that holds less than this share of the motion is taken to be wrong."""
-
-
-@dataclass(frozen=True)
-class Preprocessing:
-    image_size: int = 64
-    focus_on_motion: bool = True
-    turn_upright: bool = True
-    resize_only: bool = False
-    """As both papers do: no sector, mask, turn, scenes or dropped repeats."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,55 +38,51 @@ class Prepared:
     fps: float | None
     """Distinct pictures a second."""
     notices: tuple[Notice, ...] = ()
+    framings: tuple[Framing, ...] = ()
+    """One for each scene."""
 
 
-def prepare(clip: Clip, settings: Preprocessing, crop: Sequence[int] | None = None) -> Prepared:
-    """Each scene of an edited video has its own sector, zoom and turn."""
-    given = None if crop is None else _checked_crop(crop, clip)
-    if settings.resize_only:
-        return _resized_only(clip, given or Box(0, 0, *clip.source_size), settings.image_size)
-    scenes = split_scenes(find_cuts(clip.frames), len(clip.frames))
-    frames, positions, boxes = zip(*(_prepare_scene(clip, scene, settings, given) for scene in scenes), strict=True)
-    if len(scenes) > 1:
-        boxes = tuple(compress(boxes, map(has_coherent_motion, frames))) or boxes
-    around_all = Box(*np.min(boxes, 0)[:2].tolist(), *np.max(boxes, 0)[2:].tolist())
+def prepare(
+    clip: Clip, settings: Preprocessing, crop: Sequence[int] | None = None, held: Framing | None = None
+) -> Prepared:
+    """Each scene of an edited video has its own sector, zoom and turn.
+
+    Args:
+        clip: a whole clip, or a part of a long one.
+        settings: the model's.
+        crop: the box to analyse, in source pixels, in place of the sector that is found.
+        held: the framing that the part before ended with. The first scene keeps it if it still fits.
+
+    Raises:
+        EchoKeyframeError: `crop` is too small, or is not inside the picture.
+    """
+    frames, positions, framings = [], [], []
+    for scene in split_scenes([] if settings.resize_only else find_cuts(clip.frames), clip.n_frames):
+        framing = find_framing(replace(clip, frames=clip.frames[scene], times_s=None), settings, crop)
+        if held and scene.start == 0 and held.is_like(framing):
+            framing = held
+        pictures = framing.apply(clip.frames[scene])
+        is_new = np.ones(len(pictures), bool) if settings.resize_only else new_pictures(pictures)
+        frames.append(pictures[is_new])
+        positions.append(scene.start + _positions(is_new))
+        framings.append(framing)
+    boxes = [framing.box for framing in framings]
+    if len(boxes) > 1:
+        boxes = list(compress(boxes, map(has_coherent_motion, frames))) or boxes
     ends = list(accumulate(map(len, frames)))
     return Prepared(
         frames=np.concatenate(frames),
         positions=np.concatenate(positions),
         cuts=ends[:-1],
-        n_frames=len(clip.frames),
-        crop=given or clip.to_source(around_all),
-        fps=None if clip.fps is None else clip.fps * ends[-1] / len(clip.frames),
+        n_frames=clip.n_frames,
+        crop=clip.to_source(around_all(boxes)) if crop is None else checked_crop(crop, clip),
+        fps=None if clip.fps is None else clip.fps * ends[-1] / clip.n_frames,
+        framings=tuple(framings),
     )
 
 
-def _resized_only(clip: Clip, crop: Box, size: int) -> Prepared:
-    frames = _resize(clip.from_source(crop).cut(clip.frames), size)
-    return Prepared(frames, np.arange(clip.n_frames, dtype=float), [], clip.n_frames, crop, clip.fps)
-
-
-def _prepare_scene(
-    clip: Clip, scene: slice, settings: Preprocessing, crop: Box | None
-) -> tuple[Frames, NDArray[np.float64], Box]:
-    activity = measure_activity(clip.frames[scene])
-    box = clip.from_source(crop) if crop else _sector_box(clip, activity)
-    activity = box.cut(activity[None])[0]
-    sector = find_sector(activity)
-    focus = find_focus(activity * sector) if settings.focus_on_motion else Box(0, 0, box.width, box.height)
-    frames = _resize(focus.cut(box.cut(clip.frames[scene])), settings.image_size)
-    frames &= _resize(focus.cut(sector[None]), settings.image_size) * np.uint8(255)
-    is_new = _new_pictures(frames)
-    turns = turns_to_upright(sector) if settings.turn_upright else 0
-    return np.ascontiguousarray(np.rot90(frames[is_new], turns, (1, 2))), scene.start + _positions(is_new), box
-
-
-def _sector_box(clip: Clip, activity: NDArray[np.float32]) -> Box:
-    within = clip.from_source(clip.region or Box(0, 0, *clip.source_size))
-    if within.cut(activity[None]).sum() < _LEAST_REGION_MOTION * activity.sum():
-        within = clip.from_source(Box(0, 0, *clip.source_size))
-    found = bounding_box(find_sector(within.cut(activity[None])[0]))
-    return Box(*(np.add(found, within[:2] * 2).tolist()))
+def around_all(boxes: Sequence[Box]) -> Box:
+    return Box(*np.min(boxes, 0)[:2].tolist(), *np.max(boxes, 0)[2:].tolist())
 
 
 def _positions(is_new: NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -141,27 +122,7 @@ def has_coherent_motion(frames: Frames) -> bool:
     return not is_frozen and bool(strengths[-1] > (1 + min(len(sample) / 12, 1)) * np.median(strengths))
 
 
-def _checked_crop(crop: Sequence[int], clip: Clip) -> Box:
-    width, height = clip.source_size
-    if len(crop) == 4:
-        box = Box(*map(int, crop))
-        if min(box) >= 0 and box.right <= width and box.bottom <= height and min(box.width, box.height) >= _MIN_CROP:
-            return box
-    raise EchoKeyframeError(
-        f"{clip.source or 'The clip'}: crop must be (left, top, right, bottom), at least {_MIN_CROP} pixels each way "
-        f"and inside the {width} x {height} picture, not {tuple(crop)}."
-    )
-
-
-def _resize(frames: Frames, size: int) -> Frames:
-    # OpenCV averages areas quickly only for an exact halving, so go to twice the size first.
-    resized = np.empty((len(frames), size, size), np.uint8)
-    for frame, target in zip(frames, resized, strict=True):
-        cv2.resize(cv2.resize(frame, (2 * size, 2 * size)), (size, size), dst=target, interpolation=cv2.INTER_AREA)
-    return resized
-
-
-def _new_pictures(frames: Frames) -> NDArray[np.bool_]:
+def new_pictures(frames: Frames) -> NDArray[np.bool_]:
     """False where a frame repeats the one before, give or take compression noise."""
     if len(frames) < 2:
         return np.ones(len(frames), bool)
