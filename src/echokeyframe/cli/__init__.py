@@ -1,12 +1,14 @@
 """The `echokeyframe` command. Each subcommand imports what it needs only when it runs, so that help is instant."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
 
 from echokeyframe import __version__
+from echokeyframe.cli.common import printable_lines
 from echokeyframe.errors import EchoKeyframeError
 
 _COMMANDS = (
@@ -40,10 +42,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output on Windows is in a code page that lacks most of the letters that a file's name can have.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return arguments.run(arguments) or 0
     except (EchoKeyframeError, OSError) as error:
-        print(f"echokeyframe: {error}", file=sys.stderr)
+        print(f"echokeyframe: {printable_lines(str(error))}", file=sys.stderr)
         return _WRONG_CALL
     except KeyboardInterrupt:
         print("echokeyframe: stopped. Run the same command to go on.", file=sys.stderr)

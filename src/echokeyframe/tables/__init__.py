@@ -5,7 +5,7 @@
 
 from echokeyframe.tables.corrections import corrected_result
 from echokeyframe.tables.decisions import Decision, Verdict, check_reader, decisions_path
-from echokeyframe.tables.entries import Entry
+from echokeyframe.tables.entries import Analysis, Entry
 from echokeyframe.tables.identity import Identity, content_id_of, identify
 from echokeyframe.tables.label_cells import Label, split_name
 from echokeyframe.tables.label_files import find_label_files
@@ -17,6 +17,7 @@ from echokeyframe.tables.table import Checked, Table, open_table
 
 __all__ = [
     "COLUMNS",
+    "Analysis",
     "Checked",
     "Decision",
     "Entry",

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +14,8 @@ from echokeyframe.result import Result
 from echokeyframe.tables.identity import FileState, Identity, RealPaths, file_state, find_named, identify
 from echokeyframe.tables.records import Record
 from echokeyframe.tables.rows import COLUMNS, FORMAT_VERSION, ORIGIN_COLUMNS
-from echokeyframe.tables.stored import read_stored
-from echokeyframe.tables.values import as_text, as_whole_number
+from echokeyframe.tables.stored import Stored, read_stored
+from echokeyframe.tables.values import as_answer, as_text, as_whole_number
 
 _OWN_KEYS = {*COLUMNS, *ORIGIN_COLUMNS, "events", "beats", "curves"}
 _SAME_RESULT = ("path", "source", "revision", "run", "content_id", "sop_instance_uid", "n_frames")
@@ -72,6 +73,15 @@ class Analysis:
     @property
     def cells(self) -> dict[str, Any]:
         return self.records[0].cells
+
+    @property
+    def needs_review(self) -> bool:
+        with suppress(ValueError):
+            return bool(as_answer(self.cells.get("needs_review"), "needs_review"))
+        return True
+
+    def read(self) -> Stored:
+        return read_stored(self.records)
 
 
 def analyses_by_clip(records: Iterable[Record], table: Path, folder: Path | None = None) -> dict[str, list[Analysis]]:
@@ -176,7 +186,7 @@ def _entry(analyses: list[Analysis], table: Path) -> Entry:
 
 
 def _single_entry(analysis: Analysis, table: Path) -> Entry:
-    stored = read_stored(analysis.records)
+    stored = analysis.read()
     tags: dict[str, Any] = {}
     extra_columns = [column for column in analysis.cells if column not in _OWN_KEYS and column.strip("_")]
     conflict = stored.conflict

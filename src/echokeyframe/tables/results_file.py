@@ -17,7 +17,6 @@ from echokeyframe.tables.records import Record, is_json, names_clips, own_names,
 from echokeyframe.tables.rows import COLUMNS, FORMAT_VERSION, ORIGIN_COLUMNS, json_line, result_rows
 from echokeyframe.tables.sheets import decode, find_header
 from echokeyframe.tables.spreadsheet import csv_text
-from echokeyframe.tables.stored import read_stored
 
 _ELSEWHERE = "Nothing was changed. Choose another --output."
 
@@ -138,7 +137,7 @@ class ResultsFile:
 
 
 def _is_same_error(earlier: Analysis, result: Result, identity: Identity) -> bool:
-    stored = read_stored(earlier.records).result
+    stored = earlier.read().result
 
     def cause(failed: Result) -> str:
         return (failed["error"] or "").replace(failed["source"] or "", "")
