@@ -8,7 +8,31 @@ from echokeyframe.clip import Box, Frames
 
 _SAMPLED_FRAMES = 24
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
+_MOVING_SHARE = 0.07
+"""Of the busiest pixels' activity. The dim depths of a sector change this much, and compression noise does not."""
+_LEAST_ACTIVITY = 0.25
+"""In grey levels."""
+# Radii, as shares of the picture's shorter side.
+_SPECKLE_GAP = 0.008
+"""Closes the holes between speckles, but not the gaps between lines of text."""
+_THINNEST_AREA = 0.03
+"""Removes an ECG trace or a running clock."""
+_SHADOW_GAP = 0.02
+"""Joins the two sides of a narrow shadow."""
+
+_PIECE_WEIGHT = 0.2
+"""A piece with this share of the main one's motion may belong to the same sector."""
+_PIECE_OVERLAP = 0.5
+"""It does if they share this much of the narrower one's columns."""
+_FOCUS_TAIL = 0.02
+"""The focus leaves out this share of the motion on each side."""
+_FOCUS_MARGIN = 1.22
+"""And is then widened this many times, to take in the still walls around what moves."""
+_FOCUS_SQUARENESS = 0.85
+_SMALLEST_FOCUS = 0.45
+"""As a share of the sector. More zoom would show a valve with no heart around it."""
 _FAN_IMBALANCE = 0.03
+"""A fan's centre of mass lies about 0.1 of its height below the middle of its box, and a rectangle's at 0."""
 
 
 def spread_sample(frames: Frames) -> Frames:
@@ -27,20 +51,27 @@ def measure_activity(frames: Frames) -> NDArray[np.float32]:
     return cv2.reduce(cv2.absdiff(rows[1:], rows[:-1]), 0, cv2.REDUCE_AVG, dtype=cv2.CV_32F).reshape(frames.shape[1:])
 
 
+def find_moving(activity: NDArray[np.float32]) -> NDArray[np.uint8]:
+    """A mask of the solid areas that move. Text, scales and traces are too thin to be in it."""
+    side = min(activity.shape)
+    busiest = float(np.percentile(activity[::2, ::2], 97))
+    moving = (activity > max(_MOVING_SHARE * busiest, _LEAST_ACTIVITY)).view(np.uint8)
+    return _morph(_morph(moving, cv2.MORPH_CLOSE, _SPECKLE_GAP * side), cv2.MORPH_OPEN, _THINNEST_AREA * side)
+
+
 def find_sector(activity: NDArray[np.float32]) -> NDArray[np.uint8]:
     """A mask of the convex area that holds most of the motion, or of the whole picture if nothing moves."""
-    side = min(activity.shape)
-    moving = (activity > max(0.07 * float(np.percentile(activity[::2, ::2], 97)), 0.25)).view(np.uint8)
-    solid = _morph(_morph(moving, cv2.MORPH_CLOSE, 0.008 * side), cv2.MORPH_OPEN, 0.03 * side)
-    count, parts = cv2.connectedComponents(_morph(solid, cv2.MORPH_CLOSE, 0.02 * side))
+    moving = find_moving(activity)
+    count, parts = cv2.connectedComponents(_morph(moving, cv2.MORPH_CLOSE, _SHADOW_GAP * min(activity.shape)))
     if count < 2:
         return np.ones_like(moving)
     weights = np.bincount(parts.ravel(), np.sqrt(activity).ravel())[1:]
     main = bounding_box((parts == weights.argmax() + 1).view(np.uint8))
     # A black cavity can cut one sector into pieces above each other. A second panel lies to the side.
-    for part in np.flatnonzero(weights > 0.2 * weights.max()) + 1:
+    for part in np.flatnonzero(weights > _PIECE_WEIGHT * weights.max()) + 1:
         other = bounding_box((parts == part).view(np.uint8))
-        if min(main.right, other.right) - max(main.left, other.left) > 0.5 * min(main.width, other.width):
+        shared_columns = min(main.right, other.right) - max(main.left, other.left)
+        if shared_columns > _PIECE_OVERLAP * min(main.width, other.width):
             parts[parts == part] = -1
     mask = np.zeros_like(moving)
     outlines, _ = cv2.findContours((parts == -1).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
@@ -56,13 +87,14 @@ def bounding_box(mask: NDArray[np.uint8]) -> Box:
 def find_focus(activity: NDArray[np.float32]) -> Box:
     """A near-square box around the strongest motion, so that a small heart fills more of the picture."""
     height, width = activity.shape
+    # The cube lets walls and valves outweigh the flicker of speckle, which covers more of the picture.
     energy = cv2.blur(activity, (max(min(height, width) // 16, 1) | 1,) * 2) ** 3 + 1e-6
     spans = []
     for profile in (energy.sum(0), energy.sum(1)):
         share = np.concatenate([[0], np.cumsum(profile, dtype=np.float64)])
-        low, high = np.interp([0.02, 0.98], share / share[-1], np.arange(len(share)))
-        spans.append(((low + high) / 2, 1.22 * (high - low)))
-    least = max(0.85 * max(length for _, length in spans), 0.45 * min(height, width))
+        low, high = np.interp([_FOCUS_TAIL, 1 - _FOCUS_TAIL], share / share[-1], np.arange(len(share)))
+        spans.append(((low + high) / 2, _FOCUS_MARGIN * (high - low)))
+    least = max(_FOCUS_SQUARENESS * max(length for _, length in spans), _SMALLEST_FOCUS * min(height, width))
     edges = []
     for (middle, length), limit in zip(spans, (width, height), strict=True):
         half = min(max(length, least), limit) / 2
