@@ -13,6 +13,8 @@ from echokeyframe.preprocessing import Prepared
 from echokeyframe.result import Keyframe, Result, build_result
 from echokeyframe.windows import resample
 
+SEVERAL_PANELS = Notice("several_panels", "The picture has several panels, and only the one in `crop` was analysed.")
+
 _USUAL_BPM = (28, 240)
 _DOUBTFUL_SCORE = 0.5
 _RATE_MISMATCH = 1.5
@@ -41,6 +43,16 @@ def join_scenes(prepared: Prepared, scenes: Sequence[slice], detections: Sequenc
         confidence=min(detection.confidence for detection in deciding),
         notices=tuple(dict.fromkeys(notice for detection in deciding for notice in detection.notices)),
     )
+
+
+def choose_panel(detections: Sequence[Detection]) -> int:
+    """The panel whose beats are surest or, where none has any, the one whose refusal is least sure."""
+
+    def merit(index: int) -> tuple[bool, float]:
+        found, confidence = detections[index].keyframes, detections[index].confidence
+        return bool(found), confidence if found else -confidence
+
+    return max(range(len(detections)), key=merit)
 
 
 def heed_gate(detection: Detection, gate: Detection) -> Detection:

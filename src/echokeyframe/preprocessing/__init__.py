@@ -9,6 +9,7 @@ from echokeyframe.preprocessing.frames import (
     sector_outlines,
 )
 from echokeyframe.preprocessing.framing import Framing, Preprocessing, find_framing
+from echokeyframe.preprocessing.panels import find_panels
 from echokeyframe.preprocessing.scenes import find_cuts, split_scenes
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "around_all",
     "find_cuts",
     "find_framing",
+    "find_panels",
     "has_coherent_motion",
     "new_pictures",
     "prepare",

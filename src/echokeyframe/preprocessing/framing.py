@@ -11,7 +11,7 @@ from echokeyframe.clip import Box, Clip, Frames
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.preprocessing.sector import bounding_box, find_focus, find_sector, measure_activity, turns_to_upright
 
-_MIN_CROP = 16
+MIN_CROP = 16
 _LEAST_REGION_MOTION = 0.3
 """A header's region that holds less than this share of the motion is taken to be wrong."""
 _LEAST_OVERLAP = 0.7
@@ -76,10 +76,10 @@ def checked_crop(crop: Sequence[int], clip: Clip) -> Box:
     width, height = clip.source_size
     if len(crop) == 4:
         box = Box(*map(int, crop))
-        if min(box) >= 0 and box.right <= width and box.bottom <= height and min(box.width, box.height) >= _MIN_CROP:
+        if min(box) >= 0 and box.right <= width and box.bottom <= height and min(box.width, box.height) >= MIN_CROP:
             return box
     raise EchoKeyframeError(
-        f"{clip.source or 'The clip'}: crop must be (left, top, right, bottom), at least {_MIN_CROP} pixels each way "
+        f"{clip.source or 'The clip'}: crop must be (left, top, right, bottom), at least {MIN_CROP} pixels each way "
         f"and inside the {width} x {height} picture, not {tuple(crop)}."
     )
 
