@@ -8,11 +8,12 @@ from support import files
 from support.common import python
 
 from echokeyframe import EchoKeyframeError
-from echokeyframe.data.labelling import load_example, prepare_examples, read_row
-from echokeyframe.data.sampling import Sampling, mirrored_window, sample_window
+from echokeyframe.data.cache import prepare_examples
+from echokeyframe.data.labelling import read_row
 from echokeyframe.data.sources import FileSource, SimulatedSource, load_sources, parse_source
-from echokeyframe.data.targets import frame_targets
+from echokeyframe.io import read_clip
 from echokeyframe.preprocessing import Preprocessing
+from echokeyframe.preprocessing import prepare as prepare_clip
 
 
 @pytest.fixture(scope="module")
@@ -60,23 +61,25 @@ def test_echonet_dynamic(tmp_path):
 
 
 def test_echonet_lvh(tmp_path):
-    entries = [
-        ("a", "LVIDd", 10),
-        ("a", "IVSd", 11),
-        ("a", "LVIDs", 27),
-        ("b", "LVIDd", 5.0),
-        ("c", "IVSd", 5),
-        ("d", "LVIDs", 900),
-        ("e", "LVIDd", 1),
-        ("e", "LVIDs", 190),
+    measurements = {
+        "a": [("LVIDd", 10), ("IVSd", 11), ("LVIDs", 39)],
+        "b": [("LVIDd", 5.0)],
+        "several_beats": [("LVIDs", 55), ("LVIDd", 37), ("LVIDd", 38), ("LVIDs", 92)],
+        "walls_only": [("IVSd", 5)],
+        "outside": [("LVIDs", 900)],
+        "far_apart": [("LVIDd", 1), ("LVIDs", 190)],
+        "no_frame": [("LVIDd", "")],
+    }
+    lines = [
+        f"0,{name},{calc},4.1,{frame},200,19.97,train" for name, rows in measurements.items() for calc, frame in rows
     ]
-    lines = [f"{index},{name},{calc},4.1,{frame},200,50,train" for index, (name, calc, frame) in enumerate(entries)]
     put(tmp_path / "MeasurementsList.csv", "\n".join([",HashedFileName,Calc,CalcValue,Frame,Frames,FPS,split", *lines]))
-    put(tmp_path / "Batch3/a.avi")
-    put(tmp_path / "b.avi")
+    for name in ("Batch3/a", "b", "Batch1/several_beats"):
+        put(tmp_path / f"{name}.avi")
     rows, skipped = load("echonet-lvh", tmp_path)
-    assert labels(rows) == [([10], [27], "PLAX", "train"), ([5], [], "PLAX", "train")]
-    assert len(skipped) == 3
+    assert [row[:2] for row in labels(rows)] == [([10], [39]), ([5], []), ([37], [55, 92])]
+    assert (rows[0]["view"], rows[0]["split"], round(rows[0]["fps"])) == ("PLAX", "train", 50)
+    assert len(skipped) == 4
 
 
 def test_echonet_pediatric(tmp_path, small):
@@ -206,32 +209,55 @@ def test_a_saved_data_set_with_embedded_videos_mixes_with_others(tmp_path, small
     assert [len(read_row(row)[0].frames) for row in rows][:2] == [30, 29]
 
 
-def test_one_labelled_beat_is_masked_and_stays_in_the_window(tmp_path, cine):
-    files.video(tmp_path / "a.mp4", cine.frames)
-    put(tmp_path / "broken.mp4", "not a video")
-    put(tmp_path / "labels.csv", "path,ed,es\na.mp4,30,37\nbroken.mp4,1,5\n")
-    rows, _ = load_sources([parse_source(str(tmp_path))], tmp_path)
-    examples, skipped = prepare_examples(rows, Preprocessing(), tmp_path / "cache")
-    assert (len(examples), skipped.total()) == (1, 1)
-    for seed in range(20):
-        _, targets = sample_window(np.random.default_rng(seed), load_example(examples[0]), Sampling(), 16)
-        assert 1 <= targets["mask"].sum() <= 10
+class TestCache:
+    @pytest.fixture
+    def prepare(self, tmp_path, small):
+        files.video(tmp_path / "a.mp4", small)
+        put(tmp_path / "broken.mp4", "not a video")
+        put(tmp_path / "labels.csv", "path,ed,es\na.mp4,10,17\nbroken.mp4,1,5\n")
+
+        def run():
+            rows, _ = load_sources([parse_source(str(tmp_path / "labels.csv"))], tmp_path)
+            return prepare_examples(rows, Preprocessing(), tmp_path / "cache")
+
+        return run
+
+    def test_it_holds_what_the_pipeline_would_prepare(self, prepare, tmp_path):
+        (example,), skipped, _ = prepare()
+        direct = prepare_clip(read_clip(tmp_path / "a.mp4"), Preprocessing())
+        assert skipped.total() == 1
+        assert (example.prepared.frames == direct.frames).all()
+        assert example.prepared.crop == direct.crop
+
+    def test_it_is_used_again_until_a_clip_or_the_code_changes(self, prepare, tmp_path, small, monkeypatch):
+        def count():
+            return len(list(tmp_path.glob("cache/*")))
+
+        first = prepare().checksum
+        assert (prepare().checksum, count()) == (first, 1)
+        monkeypatch.setattr("echokeyframe.data.cache._code_digest", lambda: "a later release")
+        assert (prepare().checksum, count()) == (first, 2)
+        files.video(tmp_path / "a.mp4", small[::-1])
+        assert prepare().checksum != first
+
+    @pytest.mark.parametrize(
+        "damage", [lambda data: data[:5000], lambda data: data[:9000] + bytes(4096) + data[13096:]]
+    )
+    def test_a_damaged_file_is_named_and_made_again(self, damage, prepare, tmp_path, caplog):
+        prepare()
+        (file,) = tmp_path.glob("cache/*")
+        sound = file.read_bytes()
+        file.write_bytes(damage(sound))
+        prepare()
+        assert f"{file} is damaged" in caplog.text
+        assert file.read_bytes() == sound
 
 
-def test_targets_of_a_worked_case():
-    targets = frame_targets(np.array([4.0, 60]), np.array([8.0, 64]), np.arange(70), complete=False)
-    assert targets["phase"][4:9].tolist() == [1, 0.75, 0.5, 0.25, 0]
-    assert targets["systole"][3:10].tolist() == [0, 0.5, 1, 1, 1, 0.5, 0]
-    assert np.flatnonzero(targets["mask"]).tolist() == [*range(3, 10), *range(59, 66)]
-
-
-@pytest.mark.parametrize(
-    ("ed", "es", "expected"), [(10, 13, [11, 12, 13, 12, 11, 10, 11, 12]), (13, 10, [12, 11, 10, 11, 12, 13, 12, 11])]
-)
-def test_mirrored_sampling_turns_at_the_labels(ed, es, expected):
-    picks, eds, ess = mirrored_window(ed, es, length=8, start=1)
-    assert picks.tolist() == expected
-    assert ([turn for turn in eds if 0 <= turn < 8], [turn for turn in ess if 0 <= turn < 8]) == ([5], [2])
+def test_several_processes_prepare_what_one_does(tmp_path, monkeypatch):
+    monkeypatch.setattr("echokeyframe.data.cache._ROWS_IN_A_FILE", 2)
+    rows, _ = load_sources([SimulatedSource(clips=5, validation_clips=0, size=64, frames=(8, 10))], tmp_path)
+    one, two = (prepare_examples(rows, Preprocessing(32), tmp_path / str(count), count) for count in (1, 2))
+    assert one.checksum == two.checksum
 
 
 def test_forked_workers_can_decode_after_their_parent_has(tmp_path, small):

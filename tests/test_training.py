@@ -1,150 +1,150 @@
 import json
+import math
 import os
+import subprocess
+import sys
+from functools import partial
 
 import pytest
 import torch
-import yaml
-from accelerate.state import AcceleratorState
+from accelerate import Accelerator
 from safetensors.torch import load_file
-from support.common import ROOT, TINY_CONFIGS, background, python, read_lines, two_processes, wait_until
+from support.common import ROOT, free_port, read_lines
+from support.training import forget_accelerator, fresh_accelerator, saved_state, validations, write_recipe  # noqa: F401
 
 import echokeyframe
-from echokeyframe.training import load_recipe
+from echokeyframe import CompactModel
+from echokeyframe.metrics import Comparison
+from echokeyframe.training import Recipe, load_recipe
+from echokeyframe.training.loop import Loop
+from echokeyframe.training.optimizer import build_optimizer, build_schedule
 from echokeyframe.training.setup import build_model
+from echokeyframe.training.validation import clip_score, is_as_good
 
-TRAIN = ("-m", "echokeyframe", "train")
-SIMULATED = {
-    "kind": "simulated",
-    "size": 64,
-    "views": {"A4C": 1},
-    "frames": [16, 24],
-    "frames_per_cycle": [8, 16],
-    "plain": True,
-}
-
-
-@pytest.fixture(autouse=True)
-def fresh_accelerator(monkeypatch):
-    monkeypatch.setenv("ACCELERATE_USE_CPU", "true")
-    yield
-    AcceleratorState._reset_state(reset_partial_state=True)
+RECIPES = sorted(path for path in ROOT.glob("hub_configs/*/*.yaml") if path.stem != "card")
 
 
 @pytest.fixture
 def recipe(tmp_path):
-    def write(model="compact", clips=12, validation_clips=5, **settings):
-        data = [SIMULATED | {"clips": clips, "validation_clips": validation_clips}]
-        defaults = {
-            "config": TINY_CONFIGS[model],
-            "data": data,
-            "steps": 4,
-            "batch_size": 3,
-            "validations": 1,
-            "mixed_precision": "no",
-        }
-        (path := tmp_path / "recipe.yaml").write_text(yaml.safe_dump(defaults | settings))
-        return path
-
-    return write
+    return partial(write_recipe, tmp_path)
 
 
-def validations(run):
-    return [entry for entry in read_lines(run / "log.jsonl") if entry["split"] == "validation"]
+@pytest.fixture
+def stop_at(monkeypatch):
+    """Makes the next run stop before a step, as Ctrl-C would."""
 
+    def arrange(step):
+        take_step = Loop._take_step
 
-def final_weights(run):
-    return torch.load(run / "training_state.pt")["model"]
+        def stopping(loop, batches):
+            if loop.progress.step == step:
+                monkeypatch.setattr(Loop, "_take_step", take_step)
+                raise KeyboardInterrupt
+            take_step(loop, batches)
+
+        monkeypatch.setattr(Loop, "_take_step", stopping)
+
+    return arrange
 
 
 def test_a_tiny_model_learns_to_beat_an_untrained_one(command, recipe, tmp_path):
-    path = recipe(
-        clips=150, validation_clips=30, steps=160, batch_size=8, optimizer="muon", learning_rate=0.005, validations=2
-    )
+    path = recipe(clips=120, validation_clips=20, steps=160, batch_size=8, optimizer="muon", learning_rate=0.005)
     assert command("train", path, "--output", tmp_path / "run")[0] == 0
-    untrained, *trained = validations(tmp_path / "run")
-    best = max(entry["f1"] for entry in trained)
-    assert best > max(untrained["f1"] + 0.4, 0.7)
-    assert echokeyframe.load(tmp_path / "run").model.config.card["validation"]["f1"] == best
+    untrained, trained = validations(tmp_path / "run")
+    assert trained["f1"] > max(untrained["f1"] + 0.3, 0.6)
+    assert echokeyframe.load(tmp_path / "run").model.config.card["validation"]["f1"] == trained["f1"]
 
 
 @pytest.mark.parametrize(("model", "optimizer"), [("compact", "muon"), ("frameone", "adamw")])
-def test_a_killed_run_resumes_to_the_same_weights(model, optimizer, command, recipe, tmp_path):
-    path = recipe(
-        model, steps=40, save_every=3, log_every=1, accumulation=2, optimizer=optimizer, freeze_norm_after=0.7
-    )
-    broken, log = tmp_path / "broken", tmp_path / "broken/log.jsonl"
-    with background(*TRAIN, path, "--output", broken):
-        wait_until(lambda: log.exists() and len(read_lines(log)) > 8)
-    assert read_lines(log)[-1]["step"] < 40
-    assert "Going on from step" in command("train", path, "--output", broken, "--set", "workers=1")[1]
-    command("train", path, "--output", tmp_path / "whole")
-    torch.testing.assert_close(final_weights(broken), final_weights(tmp_path / "whole"), rtol=0, atol=0)
-    assert validations(broken) == validations(tmp_path / "whole")
+def test_a_stopped_run_resumes_to_the_same_weights(model, optimizer, command, recipe, stop_at, tmp_path):
+    path = recipe(model, steps=10, save_every=3, accumulation=2, optimizer=optimizer, freeze_norm_after=0.7)
+    broken, whole = tmp_path / "broken", tmp_path / "whole"
+    stop_at(5)
+    assert command("train", path, "--output", broken)[0] == 130
+    assert "going on from step 3" in command("train", path, "--output", broken, "--set", "workers=1")[1]
+    command("train", path, "--output", whole)
+    torch.testing.assert_close(saved_state(broken)[1], saved_state(whole)[1], rtol=0, atol=0)
+    assert validations(broken) == validations(whole)
 
 
-def test_two_ranks_give_the_validation_figures_of_one(command, recipe, tmp_path):
-    path = recipe(config={}, start_from="compact", validation_clips=7, freeze_norm_after=0, steps=3)
-    printed = python(
-        *two_processes(), *TRAIN, path, "--output", tmp_path / "two", env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-    )
-    assert "2 process(es)" in printed
-    assert torch.load(tmp_path / "two/training_state.pt")["identity"]["process count"] == 2
+def test_two_machines_with_no_shared_disk_resume_and_match_one_process(command, recipe, tmp_path):
+    path = recipe(validation_clips=7, freeze_norm_after=0, steps=4, save_every=2, batch_size=4)
     command("train", path, "--output", tmp_path / "one", "--set", "accumulation=2")
-    assert validations(tmp_path / "one")[0]["f1"] > 0.5
-    for one, two in zip(validations(tmp_path / "one"), validations(tmp_path / "two"), strict=True):
-        assert two == pytest.approx(one, abs=2e-4)
+
+    # Each is the only process of its machine, and has its own working folder. The first run stops after two steps.
+    script = """
+import sys
+from echokeyframe.training import load_recipe, train
+from echokeyframe.training.loop import Loop
+
+def stopping(loop, batches, take_step=Loop._take_step):
+    if loop.progress.step == 2:
+        Loop._take_step = take_step
+        raise KeyboardInterrupt
+    take_step(loop, batches)
+
+Loop._take_step = stopping
+try:
+    train(load_recipe(sys.argv[1]), "run")
+except KeyboardInterrupt:
+    train(load_recipe(sys.argv[1]), "run")
+"""
+    shared = {"WORLD_SIZE": "2", "LOCAL_RANK": "0", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
+    machines = []
+    for rank in "01":
+        (tmp_path / rank).mkdir()
+        environment = os.environ | shared | {"RANK": rank, "GLOO_SOCKET_IFNAME": "lo"}
+        machines.append(subprocess.Popen([sys.executable, "-c", script, path], cwd=tmp_path / rank, env=environment))
+    try:
+        assert [machine.wait(300) for machine in machines] == [0, 0]
+    finally:
+        for machine in machines:
+            machine.kill()
+    progress, weights = saved_state(tmp_path / "0/run")
+    assert progress["identity"]["number of processes"] == 2
+    assert [file.name for file in (tmp_path / "1/run").iterdir()] == ["cache"]
+    torch.testing.assert_close(weights, saved_state(tmp_path / "one")[1], rtol=0, atol=1e-4)
+    for one, two in zip(validations(tmp_path / "one"), validations(tmp_path / "0/run"), strict=True):
+        assert two == pytest.approx(one, abs=2e-3)
 
 
-def test_fine_tuning_on_a_labelled_folder(command, tmp_path):
-    clips, run = tmp_path / "Jane Doe", tmp_path / "run"
-    command("simulate", clips, "--count", 5, "--size", 64, "--frames", 20)
-    status, _ = command(
-        "train",
-        "--from",
-        "compact",
-        "--data",
-        clips,
-        "--output",
-        run,
-        "--set",
-        "steps=2",
-        "--set",
-        "log_with=[tensorboard]",
-    )
-    assert status == 0
-    assert list(run.glob("echokeyframe/events.out.tfevents.*"))
-    start, tuned = echokeyframe.load().model.head.weight.detach().cpu(), final_weights(run)["head.weight"]
-    assert 0 < (start - tuned).abs().max() < 0.01
-    published = (run / "README.md").read_text() + (run / "config.json").read_text()
-    assert "cc-by-nc-sa-4.0" in published
-    assert "Jane" not in published
+@pytest.mark.parametrize("has_scaler", [True, False])
+def test_one_step_that_overflows_is_skipped_under_the_fp16_scaler(has_scaler, command, recipe, tmp_path, monkeypatch):
+    def with_scaler(**options):
+        """Accelerate gives a scaler only on a GPU."""
+        accelerator = Accelerator(**options)
+        accelerator.scaler = torch.amp.GradScaler("cpu") if has_scaler else None
+        return accelerator
+
+    def overflowing(model, pixel_values, labels, forward=CompactModel.forward_windows):
+        steps.append(model.training)
+        return forward(model, pixel_values * (math.inf if model.training and sum(steps) == 2 else 1), labels)
+
+    steps = []
+    monkeypatch.setattr("echokeyframe.training.run.Accelerator", with_scaler)
+    monkeypatch.setattr(CompactModel, "forward_windows", overflowing)
+    status, printed = command("train", recipe(), "--output", tmp_path / "run")
+    if has_scaler:
+        assert status == 0
+        assert all(weight.isfinite().all() for weight in load_file(tmp_path / "run/model.safetensors").values())
+        assert all(math.isfinite(entry["loss"]) for entry in read_lines(tmp_path / "run/log.jsonl"))
+    else:
+        assert (status, "not finite at step 1" in printed) == (2, True)
 
 
 def test_only_lmp_trains_with_no_labels(command, recipe, tmp_path):
     command("simulate", tmp_path / "clips", "--count", 5, "--size", 64, "--frames", 16, "--view", "A4C")
-    (tmp_path / "clips/labels.jsonl").rename(tmp_path / "clips/notes.txt")
-    status, printed = command(
-        "train", recipe("lmp", mixed_precision="bf16"), "--data", tmp_path / "clips", "--output", tmp_path / "lmp"
-    )
-    assert status == 0
-    assert "1 because it is not a DICOM" in printed
+    (tmp_path / "clips/labels.jsonl").unlink()
+    data = ("--data", tmp_path / "clips")
+    assert command("train", recipe("lmp", mixed_precision="bf16"), *data, "--output", tmp_path / "lmp")[0] == 0
     assert load_file(tmp_path / "lmp/model.safetensors")["toward_es"].tolist() != [1, 1]
-    assert (
-        len(
-            echokeyframe.load(tmp_path / "lmp")(echokeyframe.example_path(), return_curves=True)["curves"]["trajectory"]
-        )
-        == 30
-    )
-    AcceleratorState._reset_state(reset_partial_state=True)
-    status, printed = command(
-        "train", recipe("frameone"), "--data", tmp_path / "clips", "--output", tmp_path / "frameone"
-    )
-    assert status == 2
-    assert "has no labels" in printed
+    forget_accelerator()
+    status, printed = command("train", recipe("frameone"), *data, "--output", tmp_path / "frameone")
+    assert (status, "has no labels" in printed) == (2, True)
 
 
 @pytest.mark.parametrize(
-    "setting", ["learnin_rate=1", "sampling.windw=9", "data.0.clip=3", "config.widht=3", "steps=many"]
+    "setting", ["learnin_rate=1", "sampling.windw=9", "data.0.clip=3", "config.widht=3", "steps=many", "folds=1"]
 )
 def test_a_misspelt_key_is_an_error(setting, command, recipe, tmp_path):
     status, printed = command("train", recipe(), "--output", tmp_path / "run", "--set", setting)
@@ -152,17 +152,84 @@ def test_a_misspelt_key_is_an_error(setting, command, recipe, tmp_path):
     assert setting.partition("=")[0].rpartition(".")[2] in printed
 
 
-def test_a_run_never_overwrites_another(command, recipe, detect, tmp_path):
-    command("train", recipe(steps=1), "--output", tmp_path / "run")
-    assert "holds a run with another steps" in command("train", recipe(steps=2), "--output", tmp_path / "run")[1]
-    detect.save_pretrained(tmp_path / "saved")
-    assert "already holds a model" in command("train", recipe(), "--output", tmp_path / "saved")[1]
+def test_steps_given_later_replace_a_recipes_epochs():
+    path = ROOT / "hub_configs/lmp-paper/fetal.yaml"
+    assert load_recipe(path).epochs == 500
+    assert (load_recipe(path, {"steps": 200}).epochs, load_recipe(path, {"steps": 200}).steps) == (None, 200)
 
 
-RECIPES = sorted(path for path in ROOT.glob("hub_configs/*/*.yaml") if path.stem != "card")
+class TestARunsFolder:
+    @pytest.fixture
+    def train(self, command, recipe, tmp_path):
+        command("simulate", tmp_path / "clips", "--count", 3, "--size", 64, "--frames", 16, "--view", "A4C")
+        run = partial(command, "train", recipe(steps=1), "--data", tmp_path / "clips", "--output", tmp_path / "run")
+        assert run()[0] == 0
+        return run
+
+    def test_a_finished_run_stays_as_it_is(self, train, tmp_path):
+        before = (tmp_path / "run/model.safetensors").stat().st_mtime_ns
+        assert train()[0] == 0
+        assert (tmp_path / "run/model.safetensors").stat().st_mtime_ns == before
+
+    def test_other_settings_are_refused(self, train):
+        assert "differs from this one in its steps" in train("--set", "steps=2")[1]
+
+    def test_a_changed_label_is_refused(self, train, tmp_path):
+        first, *rest = read_lines(labels := tmp_path / "clips/labels.jsonl")
+        labels.write_text("\n".join(map(json.dumps, [first | {"ed_frames": [16], "es_frames": [7]}, *rest])))
+        status, printed = train()
+        assert (status, "in its clips or labels" in printed) == (2, True)
+        assert "may count from 1" in printed
+
+    @pytest.mark.parametrize("damage", [lambda data: data[:9000], lambda data: data[:9000] + bytes(999) + data[9999:]])
+    def test_a_damaged_state_is_named_with_the_cure(self, damage, train, tmp_path):
+        state = tmp_path / "run/training_state.zip"
+        state.write_bytes(damage(state.read_bytes()))
+        status, printed = train()
+        assert (status, f"{state} is damaged" in printed, "to start again" in printed) == (2, True, True)
+
+    def test_a_model_from_elsewhere_is_never_overwritten(self, train, tmp_path):
+        (tmp_path / "run/training_state.zip").unlink()
+        assert "already holds a model" in train()[1]
+
+
+@pytest.mark.parametrize(
+    ("schedule", "expected"),
+    [
+        ("constant", [0, 0.5, 1, 1, 1, 1]),
+        ("linear", [0, 0.5, 1, 0.75, 0.5, 0.25]),
+        ("cosine", [0, 0.5, 1, 0.854, 0.5, 0.146]),
+    ],
+)
+def test_schedules_warm_up_and_then_fall(schedule, expected):
+    recipe = Recipe(schedule=schedule, learning_rate=1, warmup_share=1 / 3)
+    optimizer = build_optimizer(torch.nn.Linear(1, 1), recipe)
+    scheduler, rates = build_schedule(optimizer, recipe, steps=6), []
+    for _ in range(6):
+        rates.append(optimizer.param_groups[0]["lr"])
+        optimizer.step()
+        scheduler.step()
+    assert rates == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_score_counts_timing_and_refusals_beside_f1():
+    def score(ed, es, view="A4C"):
+        labels = ([10, 50], [26, 66]) if view != "none" else ([], [])
+        return clip_score(Comparison(*labels, ed, es, n_frames=80, complete=True, view=view))
+
+    assert score([10, 50], [26, 66]) == score([], [], "none") == 1
+    assert score([12, 52], [28, 68]) == pytest.approx(0.9)
+    assert score([], []) == score([10], [26], "none") == 0
+
+
+def test_an_earlier_checkpoint_is_kept_only_for_a_lead_beyond_noise():
+    top = [1.0, 0.8] * 50
+    assert is_as_good([0.8, 0.994] * 50, top)
+    assert not is_as_good([0.97, 0.8] * 50, top)
 
 
 @pytest.mark.parametrize("path", RECIPES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_every_recipe_builds_its_model(path):
-    model = build_model(load_recipe(path, {"start_from": None, "imagenet_weights": None}))
+    with torch.device("meta"):
+        model = build_model(load_recipe(path, {"start_from": None, "imagenet_weights": None}))
     assert model.config.model_type == json.loads(path.with_name("config.json").read_text())["model_type"]

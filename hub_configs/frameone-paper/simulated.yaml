@@ -1,4 +1,4 @@
-# A few minutes of paper-size FrameONE on a CPU, with no data to download. Run it with --stills.
+# A few minutes of paper-size FrameONE on a CPU, with no data to download.
 config: config.json
 config_changes: {difference_init: true, center_features: true, normalize_coefficients: true, change_channels: true, smooth_l1_beta: 0.1}
 imagenet_weights: timm/resnet18.a1_in1k

@@ -1,7 +1,7 @@
-# LMP's published recipe for adults. Give the data with --data.
+# LMP's published recipe for adults. `echokeyframe reproduce lmp` runs it, and prints the paper's tables.
 config: config.json
 # 50 frames, of which every second one is kept.
-sampling: {window: 25, strides: [2]}
+sampling: {window: 25, strides: [2], fill: true}
 augmentation:
   mirror: true
   rotation: 60
@@ -15,6 +15,7 @@ augmentation:
   noise: 0.01
 epochs: 500
 batch_size: 32
+split_batches: true
 optimizer: adam
 learning_rate: 0.001
 schedule: constant

@@ -1,4 +1,4 @@
-# A few minutes of paper-size LMP on a CPU, with no data to download. Run it with --stills.
+# A few minutes of paper-size LMP on a CPU, with no data to download.
 config: config.json
 config_changes: {center_motion: true, normalize_motion: true, flow_channels: true, warp_mean_frame: true}
 data:

@@ -25,32 +25,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     require_extra("train")
-    import yaml
+    from accelerate import PartialState
 
     from echokeyframe.data.sources import SimulatedSource, parse_source
     from echokeyframe.training import load_recipe, train
+    from echokeyframe.training.recipe import parse_settings
 
     quiet_libraries()
-    overrides = {}
+    overrides: dict[str, object] = {}
     if arguments.start_from:
         overrides["start_from"] = arguments.start_from
     if arguments.data:
         overrides["data"] = [parse_source(text, arguments.labels).model_dump() for text in arguments.data]
     elif arguments.labels:
         raise EchoKeyframeError("--labels needs --data, the folder that its paths start from.")
-    for setting in arguments.set:
-        key, _, value = setting.partition("=")
-        try:
-            overrides[key] = yaml.safe_load(value)
-        except yaml.YAMLError:
-            raise EchoKeyframeError(f"--set {setting}: the value is not YAML.") from None
-    recipe = load_recipe(arguments.recipe, overrides)
+    recipe = load_recipe(arguments.recipe, overrides | parse_settings(arguments.set))
     for source in recipe.data:
         if arguments.stills and isinstance(source, SimulatedSource):
             source.stills = arguments.stills
     output = arguments.output or Path("runs", _run_name(arguments.recipe))
     train(recipe, output)
-    print(f"The best model is in {output}. Try: echokeyframe detect --example --model {output}")
+    processes = PartialState()
+    processes.print(f"The model is in {output}. Try: echokeyframe detect --example --model {output}")
+    processes.destroy_process_group()
 
 
 def _run_name(recipe: Path | None) -> str:

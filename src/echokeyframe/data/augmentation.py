@@ -11,13 +11,16 @@ from echokeyframe.clip import Frames
 
 class Augmentation(BaseModel, extra="forbid"):
     mirror: bool = True
+    """Flip half of the windows from left to right."""
     quarter_turns: float = 0.0
     """The chance of a turn by a multiple of 90 degrees."""
     rotation: float = 10.0
     """The largest turn either way, in degrees."""
     translation: float = 0.04
+    """The largest shift either way, as a share of the side."""
     scale: tuple[float, float] = (0.92, 1.15)
     geometry_chance: float = 0.6
+    """The chance that a window is turned, shifted and scaled at all."""
     brightness: float = 0.0
     contrast: float = 0.2
     gamma: float = 0.3

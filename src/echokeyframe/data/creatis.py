@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from echokeyframe.data.downloads import find_below
-from echokeyframe.data.schema import Rows, split_name
+from echokeyframe.data.schema import Rows
+from echokeyframe.tables import split_name
 from echokeyframe.tables.sheets import read_text
 
 

@@ -1,19 +1,22 @@
-"""EchoNet-Dynamic, -LVH and -Pediatric, as downloaded. Each labels one beat of a clip."""
+"""EchoNet-Dynamic, -LVH and -Pediatric, as downloaded. Each labels about one beat of a clip."""
 
 from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 from statistics import mean
 
 import numpy as np
 
 from echokeyframe.data.downloads import find_below
-from echokeyframe.data.schema import Rows, split_name
+from echokeyframe.data.schema import Rows
+from echokeyframe.tables import split_name
 from echokeyframe.tables.sheets import read_sheet
 
 _TRACING_ROWS = 21
 """One long axis and 20 chords."""
 _PEDIATRIC_FOLDS = {"8": "validation", "9": "test"}
-_PLAUSIBLE_GAP_S = (0.08, 1.2)
+_SHORTEST_HALF_BEAT_S, _LONGEST_HALF_BEAT_S = 0.08, 1.2
+_SHORTEST_BEAT_S = 0.25
 
 
 def dynamic_rows(root: Path) -> Rows:
@@ -45,23 +48,36 @@ def dynamic_rows(root: Path) -> Rows:
 def lvh_rows(root: Path) -> Rows:
     listing = find_below(root, "MeasurementsList.csv", "EchoNet-LVH's MeasurementsList.csv and Batch folders")[0]
     videos = {path.stem: path for path in listing.parent.rglob("*.avi")}
-    measured: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
+    measurements = defaultdict(list)
     for _, cells in read_sheet(listing, ["HashedFileName", "Calc", "Frame", "Frames", "FPS", "split"]):
-        measured[_stem(cells["hashedfilename"])][cells["calc"]] = cells
+        measurements[_stem(cells["hashedfilename"])].append(cells)
     rows = Rows()
-    for stem, by_name in measured.items():
-        ed, es = ([round(float(by_name[name]["frame"]))] if name in by_name else [] for name in ("LVIDd", "LVIDs"))
-        cells = next(iter(by_name.values()))
-        if not ed + es:
+    for stem, measured in measurements.items():
+        clip = measured[0]
+        try:
+            # Whatever its name says, this column holds the milliseconds of one frame.
+            fps, count = 1000 / float(clip["fps"]), float(clip["frames"])
+            ed, es = (_measured_frames(measured, name, fps) for name in ("LVIDd", "LVIDs"))
+        except (ValueError, ZeroDivisionError):
+            rows.skip("its Frame, Frames or FPS is not a number")
+            continue
+        gaps_s = [abs(one_es - one_ed) / fps for one_ed in ed for one_es in es]
+        if not ed and not es:
             rows.skip("it has neither LVIDd nor LVIDs")
-        elif not all(0 <= frame <= float(cells["frames"]) for frame in ed + es):
+        elif not all(0 <= frame <= count for frame in ed + es):
             rows.skip("a labelled frame is outside the clip")
-        elif ed and es and not _PLAUSIBLE_GAP_S[0] <= abs(es[0] - ed[0]) / float(cells["fps"]) <= _PLAUSIBLE_GAP_S[1]:
+        elif gaps_s and not _SHORTEST_HALF_BEAT_S <= min(gaps_s) <= _LONGEST_HALF_BEAT_S:
             rows.skip("its ED and ES cannot be from one beat")
         else:
             path = videos.get(stem, listing.with_name(f"{stem}.avi"))
-            rows.add(path, ed, es, view="PLAX", patient=stem, split=split_name(cells["split"]))
+            rows.add(path, ed, es, view="PLAX", patient=stem, split=split_name(clip["split"]), fps=fps)
     return rows
+
+
+def _measured_frames(measured: list[dict[str, str]], name: str, fps: float) -> list[int]:
+    """A clip may be measured in several beats, and twice in one. Each beat keeps its earliest frame."""
+    frames = sorted({round(float(cells["frame"])) for cells in measured if cells["calc"] == name})
+    return [*frames[:1], *(later for earlier, later in pairwise(frames) if later - earlier > _SHORTEST_BEAT_S * fps)]
 
 
 def pediatric_rows(root: Path) -> Rows:

@@ -9,12 +9,8 @@ from typing import Any
 
 from datasets import Dataset, Features, List, Value
 
-SPLITS = ("train", "validation", "test")
-_SPELLINGS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validate", "validation", "dev", "development"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
+from echokeyframe.tables.label_cells import SPLITS
+
 FEATURES = Features(
     {
         "path": Value("string"),
@@ -73,20 +69,16 @@ def has_labels(row: Row) -> bool:
     return bool(row["simulation"] or row["ed_frames"] or row["es_frames"] or row["view"] == "none")
 
 
-def split_name(text: object) -> str | None:
-    """`train`, `validation` or `test`, from the ways that data sets spell them."""
-    return _SPELLINGS.get(str(text).strip().lower())
-
-
 def _shuffled(patient: str) -> tuple[int, str]:
     # By name alone, so that moving a data set does not change its splits.
     return zlib.crc32(Path(patient).name.encode()), patient
 
 
-def assign_splits(rows: Rows, validation_share: float) -> None:
+def assign_splits(rows: Rows, validation_share: float, fewest_held_out: int = 1) -> None:
     """Give each row a split, and keep every patient on one side.
 
     A patient who is listed in two splits keeps the held-out one, and the other rows are skipped.
+    Where `validation_share` comes to fewer patients than `fewest_held_out`, they all train.
     """
     listed: dict[str, str] = {}
     for row in rows.kept:
@@ -95,6 +87,8 @@ def assign_splits(rows: Rows, validation_share: float) -> None:
     unlisted = sorted({row["patient"] for row in rows.kept} - set(listed), key=_shuffled)
     wants_validation = validation_share > 0 and len(unlisted) > 1 and "validation" not in listed.values()
     held_out = max(round(validation_share * len(unlisted)), 1) if wants_validation else 0
+    if held_out < fewest_held_out:
+        held_out = 0
     listed |= {patient: "validation" if rank < held_out else "train" for rank, patient in enumerate(unlisted)}
     kept = []
     for row in rows.kept:

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from datasets import Dataset
 from pydantic import BaseModel, Field, NonNegativeInt
@@ -49,6 +49,10 @@ class FileSource(BaseModel, extra="forbid"):
             raise EchoKeyframeError(f"{self.path}: found no usable clip. {describe_skipped(rows.skipped)}".strip())
         return rows
 
+    def keeping(self, views: list[str] | None) -> Self:
+        """This source, narrowed to `views` unless it names its own."""
+        return self.model_copy(update={"views": self.views or views})
+
     @property
     def uses_camus(self) -> bool:
         return self.kind in ("camus", "ted")
@@ -65,9 +69,13 @@ class SimulatedSource(Simulation):
     clips: NonNegativeInt = 2000
     validation_clips: NonNegativeInt = 200
     test_clips: NonNegativeInt = 0
+    keep: list[str] | None = None
+    """Keep only the clips of these views. Unlike a change to `views`, this leaves the other clips as they were."""
 
     def rows(self, cache: Path) -> Rows:
-        return simulated_rows({"train": self.clips, "validation": self.validation_clips, "test": self.test_clips}, self)
+        rows = simulated_rows({"train": self.clips, "validation": self.validation_clips, "test": self.test_clips}, self)
+        rows.kept = [row for row in rows.kept if self.keep is None or row["view"] in self.keep]
+        return rows
 
     @property
     def uses_camus(self) -> bool:
@@ -91,9 +99,19 @@ def parse_source(text: str, labels: str | None = None) -> FileSource:
 
 
 def load_sources(
-    sources: Sequence[DataSource], cache: Path, validation_share: float = 0.1
+    sources: Sequence[DataSource], cache: Path, validation_share: float = 0.1, fewest_held_out: int = 1
 ) -> tuple[Dataset, Counter[str]]:
-    """All rows in the schema of `echokeyframe.data.schema`, each with its split, and the skipped rows by reason."""
+    """All rows in the schema of `echokeyframe.data.schema`, each with its split, and the skipped rows by reason.
+
+    Args:
+        sources: what to mix.
+        cache: a folder into which a data set's embedded videos are unpacked.
+        validation_share: of the patients that have no split.
+        fewest_held_out: if that share comes to fewer patients than this, they all train.
+
+    Raises:
+        EchoKeyframeError: a source cannot be read, or has no usable clip.
+    """
     mixed = Rows()
     for source in sources:
         rows = source.rows(cache)
@@ -101,7 +119,7 @@ def load_sources(
         mixed.skipped += rows.skipped
         for note in rows.notes:
             logging.getLogger(__name__).warning(note)
-    assign_splits(mixed, validation_share)
+    assign_splits(mixed, validation_share, fewest_held_out)
     return mixed.to_dataset(), mixed.skipped
 
 

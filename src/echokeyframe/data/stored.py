@@ -8,9 +8,10 @@ from typing import Any
 from datasets import Dataset, DatasetDict, Video, load_dataset, load_from_disk
 
 from echokeyframe.data.own import labelled_rows
-from echokeyframe.data.schema import Rows, split_name
+from echokeyframe.data.schema import Rows
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.hub import is_repo_id
+from echokeyframe.tables import split_name
 
 
 def stored_rows(name: str, cache: Path) -> Rows:

@@ -1,192 +1,212 @@
 """The one Accelerate loop that trains every model."""
 
+import copy
+import json
 import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import nullcontext
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from accelerate import Accelerator
-from accelerate.utils import send_to_device
-from torch import nn
+from accelerate.utils import broadcast, send_to_device
+from torch import Tensor, nn
 from torch.utils.data import DataLoader
 from tqdm.auto import tqdm
 
-from echokeyframe.data.batches import Batches
-from echokeyframe.data.sources import describe_skipped
+from echokeyframe.data.example_set import ExampleSet
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.io import usable_cores
-from echokeyframe.training.optimizer import build_optimizer, learning_rate
+from echokeyframe.models import KeyframeModel
+from echokeyframe.models.outputs import KeyframeOutput
+from echokeyframe.training.feed import Batch, Feed
+from echokeyframe.training.optimizer import build_optimizer, build_schedule
 from echokeyframe.training.recipe import Recipe
 from echokeyframe.training.run_folder import RunFolder
-from echokeyframe.training.setup import build_data, build_model
-from echokeyframe.training.validation import merit, validate
+from echokeyframe.training.validation import is_as_good, validate
+
+_CALIBRATION_CLIPS = 96
+_MOST_LOADER_PROCESSES = 8
+_MOST_SKIPPED_IN_A_ROW = 50
+"""The fp16 scaler halves its scale at each skipped step, so after this many the scale is not the cause."""
 
 
-def train(recipe: Recipe, output: str | Path) -> list[dict[str, Any]]:
-    """Train, or go on from where a run in `output` stopped, and keep the best model there. Returns the log."""
-    return _Run(recipe, Path(output)).finish()
+@dataclass(frozen=True)
+class Task:
+    """What one run of the loop learns from."""
+
+    title: str
+    train: ExampleSet
+    held_out: ExampleSet
+    rehearsal: ExampleSet | None = None
+    keeps_last: bool = False
+    """`held_out` is too small to choose a checkpoint by."""
 
 
-class _Run:
-    def __init__(self, recipe: Recipe, output: Path) -> None:
-        self.recipe, self.folder = recipe, RunFolder(output)
-        self.accelerator = accelerator = Accelerator(
-            mixed_precision=_precision(recipe), log_with=list(recipe.log_with) or None, project_dir=output
-        )
-        if len(accelerator.log_with) < len(recipe.log_with):
-            raise EchoKeyframeError(f"log_with names a tracker that is not installed: {', '.join(recipe.log_with)}.")
-        self.model = build_model(recipe).to(accelerator.device)
-        with accelerator.local_main_process_first():
-            self.examples, self.held_out, skipped = build_data(
-                recipe, self.model, Path(recipe.cache or output / "cache")
-            )
-        self.batches = Batches(self.examples, recipe.batch_size, recipe.sampling, recipe.augmentation, recipe.seed)
-        self.per_step = recipe.accumulation * accelerator.num_processes
-        self.steps = (
-            math.ceil(recipe.epochs * self.batches.per_epoch / self.per_step) if recipe.epochs else recipe.steps
-        )
-        accelerator.print(
-            f"{len(self.examples)} training and {len(self.held_out)} validation clips, {self.steps} steps, "
-            f"{accelerator.num_processes} process(es) on {accelerator.device.type}. {describe_skipped(skipped)}"
-        )
-        self.identity = recipe.outcome_settings | {
-            "clip count": len(self.examples),
-            "process count": accelerator.num_processes,
-        }
-        self.network, self.optimizer = accelerator.prepare(self.model, build_optimizer(self.model, recipe))
-        self.step, self.best = 0, (-math.inf, -math.inf)
-        self.log: list[dict[str, Any]] = []
-        self.totals: dict[str, float] = defaultdict(float)
-        if state := self.folder.load_state(self.identity):
-            self._restore(state)
+class Loop:
+    """Trains a copy of `start`, or goes on from the state in `folder`, and keeps the best model there."""
 
-    def finish(self) -> list[dict[str, Any]]:
-        recipe = self.recipe
-        self.accelerator.init_trackers("echokeyframe")
-        if not self.log:
-            self._save()
+    def __init__(
+        self, recipe: Recipe, start: KeyframeModel, task: Task, folder: RunFolder, identity: dict[str, Any]
+    ) -> None:
+        self.recipe, self.task, self.folder = recipe, task, folder
+        self.accelerator = accelerator = folder.accelerator
+        self.feed = Feed(recipe, task.train, task.rehearsal, accelerator.num_processes)
+        self.model = copy.deepcopy(start).to(accelerator.device)
+        # Accelerate wraps the model that trains. This one is validated and saved, and runs as users will run it.
+        self.plain_model = copy.deepcopy(self.model).eval()
+
+        optimizer = build_optimizer(self.model, recipe)
+        schedule = build_schedule(optimizer, recipe, self.feed.steps)
+        accelerator.free_memory()
+        self.network, self.optimizer, self.schedule = accelerator.prepare(self.model, optimizer, schedule)
+        self.progress = folder.resume(identity)
+        self.meter = _Meter()
+        self.skipped_in_a_row = 0
+
+    def run(self) -> list[dict[str, Any]]:
+        """Train to the last step, and return the log."""
+        recipe, progress, steps = self.recipe, self.progress, self.feed.steps
+        if not progress.log:
             self._validate()
+            self.folder.save_state(progress)
+        elif progress.step < steps:
+            self.accelerator.print(f"{self.task.title}: going on from step {progress.step}.")
+        validation_steps = {math.ceil(steps * (index + 1) / recipe.validations) for index in range(recipe.validations)}
         batches = self._remaining_batches()
-        validation_steps = {
-            math.ceil(self.steps * (index + 1) / recipe.validations) for index in range(recipe.validations)
-        }
         hidden = None if self.accelerator.is_main_process else True
-        with tqdm(desc="Training", total=self.steps, initial=self.step, unit="step", disable=hidden) as bar:
-            while self.step < self.steps:
+        with tqdm(desc=self.task.title, total=steps, initial=progress.step, unit="step", disable=hidden) as bar:
+            while progress.step < steps:
                 self._take_step(batches)
                 bar.update()
-                if self.step % recipe.log_every == 0 or self.step == self.steps:
-                    bar.set_postfix(loss=self._log_training()["loss"])
-                if self.step in validation_steps:
+                if progress.step % recipe.log_every == 0 or progress.step == steps:
+                    figures = self.meter.read(self.accelerator.num_processes)
+                    self._record("train", figures)
+                    bar.set_postfix(loss=figures.get("loss"))
+                if progress.step in validation_steps:
                     self._validate()
-                if self.step in validation_steps or self.step % recipe.save_every == 0:
-                    self._save()
-        self.accelerator.wait_for_everyone()
-        self.accelerator.end_training()
-        return self.log
+                if progress.step in validation_steps or progress.step % recipe.save_every == 0:
+                    self.folder.save_state(progress)
+        return progress.log
 
-    def _remaining_batches(self) -> Iterator[Any]:
-        accelerator, workers = self.accelerator, self.recipe.workers
+    def _remaining_batches(self) -> Iterator[Batch]:
+        accelerator, feed, workers = self.accelerator, self.feed, self.recipe.workers
+        on_cpu = accelerator.device.type == "cpu"
         if workers is None:
-            workers = 0 if accelerator.device.type == "cpu" else min(usable_cores() // accelerator.num_processes, 8)
-        numbers = range(
-            self.step * self.per_step + accelerator.process_index, self.steps * self.per_step, accelerator.num_processes
-        )
-        return iter(
-            DataLoader(
-                self.batches, None, sampler=numbers, num_workers=workers, pin_memory=accelerator.device.type == "cuda"
-            )
-        )
+            workers = 0 if on_cpu else min(usable_cores() // accelerator.num_processes, _MOST_LOADER_PROCESSES)
+        first = self.progress.step * feed.per_step + accelerator.process_index
+        numbers = range(first, feed.steps * feed.per_step, accelerator.num_processes)
+        pinned = accelerator.device.type == "cuda"
+        return iter(DataLoader(feed, batch_size=None, sampler=numbers, num_workers=workers, pin_memory=pinned))
 
-    def _take_step(self, batches: Iterator[Any]) -> None:
-        recipe, accelerator, started = self.recipe, self.accelerator, time.perf_counter()
-        # Seeding each step leaves no random state to save.
-        torch.manual_seed(hash((recipe.seed, self.step, accelerator.process_index)))
+    def _take_step(self, batches: Iterator[Batch]) -> None:
+        accelerator, started = self.accelerator, time.perf_counter()
+        # Seeding each step makes dropout the same after a resume, on every process.
+        torch.manual_seed(hash((self.recipe.seed, self.progress.step, accelerator.process_index)))
+        self._set_training_mode()
+        statistics = [buffer.clone() for buffer in self.model.buffers()] if accelerator.scaler else []
+        for _ in range(self.recipe.accumulation):
+            asked = time.perf_counter()
+            batch = send_to_device(next(batches), accelerator.device, non_blocking=True)
+            self.meter.waiting_s += time.perf_counter() - asked
+            with accelerator.accumulate(self.network):
+                output = self.network(**batch)
+                accelerator.backward(output.loss)
+            self.meter.add(output, batch)
+
+        # The gradients are shared by now, so every process sees the same norm and takes the same branch.
+        norm = accelerator.clip_grad_norm_(self.model.parameters(), self.recipe.max_gradient_norm or math.inf)
+        if torch.isfinite(norm):
+            self.skipped_in_a_row = 0
+        else:
+            self._survive_overflow(statistics)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        self.schedule.step()
+        self.progress.step += 1
+        self.meter.elapsed_s += time.perf_counter() - started
+
+    def _set_training_mode(self) -> None:
         self.network.train()
-        if self.step >= recipe.freeze_norm_after * self.steps:
+        if self.progress.step >= self.recipe.freeze_norm_after * self.feed.steps:
             for module in self.model.modules():
                 if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
                     module.eval()
-        for group in self.optimizer.param_groups:
-            group["lr"] = learning_rate(recipe, self.step, self.steps)
-        for remaining in reversed(range(recipe.accumulation)):
-            asked = time.perf_counter()
-            pixels, labels = send_to_device(next(batches), accelerator.device, non_blocking=True)
-            waited = time.perf_counter() - asked
-            with accelerator.no_sync(self.network) if remaining else nullcontext():
-                output = self.network(pixels, labels)
-                accelerator.backward(output.loss / recipe.accumulation)
-            losses = {"loss": output.loss} | {f"loss_{name}": part for name, part in output.loss_parts.items()}
-            counts = {"batches": 1, "frames": pixels.shape[0] * pixels.shape[1], "waiting": waited}
-            for name, amount in ({name: loss.item() for name, loss in losses.items()} | counts).items():
-                self.totals[name] += amount
-        if not math.isfinite(self.totals["loss"]):
-            raise EchoKeyframeError(f"The loss is not finite at step {self.step}. Try a lower learning_rate.")
-        if recipe.max_gradient_norm:
-            accelerator.clip_grad_norm_(self.model.parameters(), recipe.max_gradient_norm)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
-        self.totals["seconds"] += time.perf_counter() - started
-        self.step += 1
 
-    def _log_training(self) -> dict[str, Any]:
-        totals, self.totals = self.totals, defaultdict(float)
-        figures = {
-            name: round(total / totals["batches"], 4) for name, total in totals.items() if name.startswith("loss")
-        }
-        figures["frames_per_s"] = round(totals["frames"] * self.accelerator.num_processes / totals["seconds"], 1)
-        figures["loading_share"] = round(totals["waiting"] / totals["seconds"], 3)
-        self._record("train", figures)
-        return figures
+    def _survive_overflow(self, statistics: list[Tensor]) -> None:
+        """The fp16 scaler skips the step, but batch norm has already taken in what overflowed."""
+        self.skipped_in_a_row += 1
+        if not self.accelerator.scaler or self.skipped_in_a_row > _MOST_SKIPPED_IN_A_ROW:
+            raise EchoKeyframeError(
+                f"The loss is not finite at step {self.progress.step}. Try a lower learning_rate, in a new folder."
+            )
+        for buffer, before in zip(self.model.buffers(), statistics, strict=True):
+            buffer.copy_(before)
 
     def _validate(self) -> None:
-        figures = validate(self.model, self.examples, self.held_out, self.recipe.sampling.window, self.accelerator)
+        task, progress, model = self.task, self.progress, self._refreshed_plain_model()
+        figures, scores = validate(model, task.held_out, self.recipe.sampling.window, self.accelerator)
         self._record("validation", figures)
-        if not self.accelerator.is_main_process:
+        shown = ", ".join(f"{name} {value}" for name, value in figures.items() if value is not None)
+        if shown and self.accelerator.is_main_process:
+            tqdm.write(f"Step {progress.step}: {shown}")
+        if progress.step == 0:
             return
-        if shown := ", ".join(f"{name} {value}" for name, value in figures.items() if value is not None):
-            tqdm.write(f"Step {self.step}: {shown}")
-        if merit(figures) >= self.best:
-            self.best = merit(figures)
-            self.model.config.card = (self.model.config.card or {}) | {
-                "validation": {"clips": len(self.held_out), "step": self.step} | figures
-            }
-            self.folder.save_model(self.model)
+        top = progress.top_scores
+        if top is None or task.keeps_last or is_as_good(scores, top):
+            validation = {"clips": len(task.held_out), "step": progress.step} | figures
+            model.config.card = (model.config.card or {}) | {"validation": validation}
+            self.folder.save_model(model)
+        if top is None or sum(scores) >= sum(top):
+            progress.top_scores = scores
+
+    def _refreshed_plain_model(self) -> KeyframeModel:
+        model = self.plain_model
+        model.load_state_dict(self.model.state_dict())
+        # Each process has updated its own batch-norm statistics since they were last shared.
+        broadcast(list(model.buffers()))
+        clips = (example.prepared.frames for example in self.task.train.spread(_CALIBRATION_CLIPS))
+        model.calibrate(
+            torch.tensor(frames[: self.recipe.sampling.window], device=model.device) / 255 for frames in clips
+        )
+        return model
 
     def _record(self, split: str, figures: dict[str, Any]) -> None:
-        self.log.append({"step": self.step, "split": split} | figures)
-        self.accelerator.log(
-            {f"{split}/{name}": value for name, value in figures.items() if value is not None}, self.step
-        )
-        if self.accelerator.is_main_process:
-            self.folder.write_log(self.log)
-
-    def _save(self) -> None:
-        if self.accelerator.is_main_process:
-            scaler = self.accelerator.scaler
-            self.folder.save_state(
-                {name: getattr(self, name) for name in ("identity", "step", "best", "log")}
-                | {
-                    "model": self.model.state_dict(),
-                    "optimizer": self.optimizer.state_dict(),
-                    "scaler": scaler and scaler.state_dict(),
-                }
-            )
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        self.step, self.best, self.log = state["step"], state["best"], state["log"]
-        self.model.load_state_dict(state["model"])
-        self.optimizer.load_state_dict(state["optimizer"])
-        if state["scaler"] and self.accelerator.scaler:
-            self.accelerator.scaler.load_state_dict(state["scaler"])
-        self.accelerator.print(f"Going on from step {self.step}.")
+        step, log = self.progress.step, self.progress.log
+        log.append({"step": step, "split": split} | figures)
+        self.accelerator.log({f"{split}/{name}": value for name, value in figures.items() if value is not None}, step)
+        self.folder.write_text("log.jsonl", "".join(json.dumps(entry) + "\n" for entry in log))
 
 
-def _precision(recipe: Recipe) -> str:
-    if recipe.mixed_precision != "auto":
-        return recipe.mixed_precision
-    return "no" if not torch.cuda.is_available() else "bf16" if torch.cuda.is_bf16_supported(False) else "fp16"
+def finish_trackers(accelerator: Accelerator) -> None:
+    """`end_training` would also end the process group, which later runs of this program need."""
+    while accelerator.trackers:
+        accelerator.trackers.pop().finish()
+
+
+class _Meter:
+    """Losses and speed since it was last read."""
+
+    def __init__(self) -> None:
+        self._reset()
+
+    def _reset(self) -> None:
+        self.losses: dict[str, list[float]] = defaultdict(list)
+        self.frames = 0
+        self.elapsed_s = self.waiting_s = 0.0
+
+    def add(self, output: KeyframeOutput, batch: Batch) -> None:
+        self.frames += math.prod(batch["pixel_values"].shape[:2])
+        parts = {f"loss_{name}": part for name, part in (output.loss_parts or {}).items()}
+        for name, loss in ({"loss": output["loss"]} | parts).items():
+            if math.isfinite(value := loss.item()):
+                self.losses[name].append(value)
+
+    def read(self, processes: int) -> dict[str, float]:
+        figures = {name: round(sum(values) / len(values), 4) for name, values in self.losses.items()}
+        figures["frames_per_s"] = round(self.frames * processes / self.elapsed_s, 1)
+        figures["loading_share"] = round(self.waiting_s / self.elapsed_s, 3)
+        self._reset()
+        return figures

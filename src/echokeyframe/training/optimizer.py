@@ -6,10 +6,19 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import get_scheduler
 
 from echokeyframe.training.recipe import Recipe
 
 _SMALLEST_MATRIX = 16
+"""A weight with a shorter side, such as a head's, has too few directions to gain from being made orthogonal."""
+_MOMENTUM = 0.93
+_NEWTON_SCHULZ_STEPS = 5
+_NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
+"""Keller Jordan's coefficients, of X, (XX')X and (XX')(XX')X. They push every singular value toward 1."""
+_ADAM_STEP_SIZE = 0.2
+"""The usual root mean square of an Adam update. Matching it lets one learning rate serve both kinds of weight."""
+_ADAM_BETAS = (0.9, 0.99)
 
 
 class Muon(torch.optim.Optimizer):
@@ -35,23 +44,23 @@ class Muon(torch.optim.Optimizer):
 
     @staticmethod
     def _orthogonal_update(gradient: Tensor, state: dict[str, Any]) -> Tensor:
-        momentum = state.setdefault("momentum", torch.zeros_like(gradient)).lerp_(gradient, 0.07)
-        matrix = gradient.lerp(momentum, 0.93).flatten(1)
+        momentum = state.setdefault("momentum", torch.zeros_like(gradient)).lerp_(gradient, 1 - _MOMENTUM)
+        matrix = gradient.lerp(momentum, _MOMENTUM).flatten(1)
         is_tall = matrix.shape[0] > matrix.shape[1]
         wide = (matrix.T if is_tall else matrix) / (matrix.norm() + 1e-12)
-        # Newton-Schulz steps, with Keller Jordan's coefficients, push every singular value toward 1.
-        for _ in range(5):
+        linear, cubic, quintic = _NEWTON_SCHULZ
+        for _ in range(_NEWTON_SCHULZ_STEPS):
             gram = wide @ wide.T
-            wide = torch.addmm(wide, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445)
-        # This scale gives updates about the size of Adam's, so that one learning rate serves both.
-        return (wide.T if is_tall else wide).reshape(gradient.shape) * 0.2 * math.sqrt(wide.shape[1])
+            wide = torch.addmm(wide, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), wide, beta=linear)
+        return (wide.T if is_tall else wide).reshape(gradient.shape) * _ADAM_STEP_SIZE * math.sqrt(wide.shape[1])
 
     @staticmethod
     def _adam_update(gradient: Tensor, state: dict[str, Any]) -> Tensor:
+        mean_decay, square_decay = _ADAM_BETAS
         count = state["count"] = state.get("count", 0) + 1
-        mean = state.setdefault("mean", torch.zeros_like(gradient)).lerp_(gradient, 0.1)
-        square = state.setdefault("square", torch.zeros_like(gradient)).lerp_(gradient.square(), 0.01)
-        return mean / (1 - 0.9**count) / ((square / (1 - 0.99**count)).sqrt() + 1e-8)
+        mean = state.setdefault("mean", torch.zeros_like(gradient)).lerp_(gradient, 1 - mean_decay)
+        square = state.setdefault("square", torch.zeros_like(gradient)).lerp_(gradient.square(), 1 - square_decay)
+        return mean / (1 - mean_decay**count) / ((square / (1 - square_decay**count)).sqrt() + 1e-8)
 
 
 def build_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
@@ -59,10 +68,8 @@ def build_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     return kind(model.parameters(), lr=recipe.learning_rate, weight_decay=recipe.weight_decay)
 
 
-def learning_rate(recipe: Recipe, step: int, steps: int) -> float:
-    warmup = recipe.warmup_share * steps
-    if step < warmup:
-        return recipe.learning_rate * min((step + 1) / warmup, 1)
-    progress = (step - warmup) / (steps - warmup)
-    share = {"constant": 1, "linear": 1 - progress, "cosine": (1 + math.cos(math.pi * progress)) / 2}[recipe.schedule]
-    return recipe.learning_rate * share
+def build_schedule(
+    optimizer: torch.optim.Optimizer, recipe: Recipe, steps: int
+) -> torch.optim.lr_scheduler.LRScheduler:
+    name = "constant_with_warmup" if recipe.schedule == "constant" else recipe.schedule
+    return get_scheduler(name, optimizer, round(recipe.warmup_share * steps), steps)

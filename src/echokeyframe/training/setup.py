@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,24 @@ import torch
 from datasets import Dataset
 from transformers import AutoModel
 
-from echokeyframe.data.labelling import prepare_examples
-from echokeyframe.data.schema import has_labels
+from echokeyframe.data.cache import digest, prepare_examples
+from echokeyframe.data.example_set import ExampleSet
+from echokeyframe.data.schema import FEATURES, Row, has_labels
 from echokeyframe.data.sources import describe_skipped, load_sources
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.hub import CAMUS_LICENSE
 from echokeyframe.io import usable_cores
 from echokeyframe.models import MODELS, FrameOneModel, KeyframeModel, load_model
 from echokeyframe.training.recipe import Recipe
+from echokeyframe.training.verdict import ENOUGH_PATIENTS
 
 
 def build_model(recipe: Recipe) -> KeyframeModel:
+    """The model that the run starts from.
+
+    Raises:
+        EchoKeyframeError: the config has an unknown key, or the starting weights do not load or do not fit it.
+    """
     torch.manual_seed(recipe.seed)
     start = load_model(recipe.start_from) if recipe.start_from else None
     settings = dict(recipe.config)
@@ -42,33 +50,76 @@ def build_model(recipe: Recipe) -> KeyframeModel:
         if not isinstance(model, FrameOneModel):
             raise EchoKeyframeError("imagenet_weights is for FrameONE only.")
         model.load_imagenet_weights(recipe.imagenet_weights)
-    model.config.card = _card(recipe, (start.config.card if start else None) or {})
-    return model
+    return model.eval()
 
 
-def build_data(recipe: Recipe, model: KeyframeModel, cache: Path) -> tuple[Dataset, Dataset, Counter[str]]:
-    """Training and validation examples, and a count of the skipped rows by reason."""
+def planned_card(recipe: Recipe, inherited: dict[str, Any]) -> dict[str, Any]:
+    """What is known of the trained model before training. It names no path, since it may be published."""
+    sources = [*recipe.data, recipe.rehearsal] if recipe.rehearses else recipe.data
+    return {
+        "license": CAMUS_LICENSE if any(source.uses_camus for source in sources) else inherited.get("license"),
+        "data": [*inherited.get("data", []), *(source.description for source in sources)],
+    }
+
+
+@dataclasses.dataclass(frozen=True)
+class RunData:
+    train: ExampleSet
+    held_out: ExampleSet
+    simulated: ExampleSet | None
+    """The clips to rehearse, and those on which other hearts are checked."""
+    skipped: Counter[str]
+    checksum: str
+    """Of every picture, label, patient and split."""
+
+
+def build_data(recipe: Recipe, model: KeyframeModel, cache: Path) -> RunData:
+    """Load and prepare all that the recipe trains and validates on.
+
+    Raises:
+        EchoKeyframeError: a source cannot be read, or no clip is left to train on.
+    """
     if not recipe.data:
         raise EchoKeyframeError("There is nothing to train on. Give --data, or a recipe with data.")
-    rows, skipped = load_sources(recipe.data, cache, recipe.validation_share)
-    usable = [not model.needs_labels or has_labels(row) for row in rows]
-    skipped += Counter({"it has no labels, which this model needs": usable.count(False)})
-    examples = []
-    for split in ("train", "validation"):
-        chosen = rows.select([index for index, name in enumerate(rows["split"]) if name == split and usable[index]])
-        if len(chosen):
-            chosen, problems = prepare_examples(chosen, model.config.preprocessing, cache, usable_cores())
-            skipped += problems
-        examples.append(chosen)
-    if not len(examples[0]):
+    # Patients too few to judge by are better trained on, and judged by cross-validation.
+    fewest_held_out = ENOUGH_PATIENTS if recipe.start_from and recipe.folds else 1
+    loaded, skipped = load_sources(recipe.sources, cache, recipe.validation_share, fewest_held_out)
+    rows = [row for row in loaded.to_list() if row["split"] != "test"]
+    if model.needs_labels:
+        skipped += Counter("it has no labels, which this model needs" for row in rows if not has_labels(row))
+        rows = list(filter(has_labels, rows))
+    else:
+        # Neither the order of a label file nor a bad label in it may change what is learnt.
+        rows.sort(key=lambda row: row["path"] or "")
+    _require_training_clips(any(row["split"] == "train" for row in rows), skipped)
+
+    prepare = partial(prepare_examples, settings=model.config.preprocessing, folder=cache, workers=usable_cores())
+    examples, unusable, checksum = prepare(Dataset.from_list(_as_read_by(model, rows), FEATURES))
+    skipped += unusable
+    _require_training_clips(len(examples.in_split("train")) > 0, skipped)
+    simulated = prepare(recipe.rehearsal.rows(cache).to_dataset()).examples if recipe.rehearses else None
+    return RunData(
+        train=examples.in_split("train") if model.needs_labels else examples.in_split("train").without_labels(),
+        held_out=examples.in_split("validation"),
+        simulated=simulated,
+        skipped=skipped,
+        checksum=digest([checksum, _groups(examples)]),
+    )
+
+
+def _as_read_by(model: KeyframeModel, rows: list[Row]) -> list[Row]:
+    if model.needs_labels:
+        return rows
+    no_labels = {"ed_frames": [], "es_frames": [], "complete": False, "view": None}
+    return [row | no_labels if row["split"] == "train" and row["path"] else row for row in rows]
+
+
+def _groups(examples: ExampleSet) -> list[tuple[int, str]]:
+    """Each example's patient, by number since a name may be a path, and its split."""
+    numbers = {patient: number for number, patient in enumerate(dict.fromkeys(examples.patients))}
+    return [(numbers[member.patient], member.split) for member in examples.members]
+
+
+def _require_training_clips(has_some: bool, skipped: Counter[str]) -> None:
+    if not has_some:
         raise EchoKeyframeError(f"No clip is left to train on. {describe_skipped(skipped)}".strip())
-    return examples[0], examples[1], skipped
-
-
-def _card(recipe: Recipe, inherited: dict[str, Any]) -> dict[str, Any]:
-    """What is known before training. It names no path, since it may be published."""
-    uses_camus = any(source.uses_camus for source in recipe.data)
-    return {
-        "license": CAMUS_LICENSE if uses_camus else inherited.get("license"),
-        "data": [*inherited.get("data", []), *(source.description for source in recipe.data)],
-    }

@@ -1,20 +1,23 @@
-"""Validation on whole clips, shared between processes."""
+"""Validation on whole clips, shared between processes, and the score by which models are compared."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean, stdev
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils import broadcast, gather_object
-from datasets import Dataset
-from torch.utils.data import default_collate
+from accelerate.utils import gather_object
 
-from echokeyframe.data.labelling import Example, load_example
-from echokeyframe.data.sampling import Sampling, sample_window
+from echokeyframe.data.dataset import window_dataset
+from echokeyframe.data.example_set import ExampleSet
+from echokeyframe.data.sampling import Sampling
 from echokeyframe.evaluation.scoring import compare
-from echokeyframe.metrics import Figures, summarize
+from echokeyframe.metrics import Comparison, Figures, summarize
 from echokeyframe.models import KeyframeModel
 
-_CALIBRATION_CLIPS = 96
-_REPORTED = (
+REPORTED = (
     "f1",
     "precision",
     "recall",
@@ -23,39 +26,57 @@ _REPORTED = (
     "hearts_refused",
     "no_heart_refused",
 )
+_WORTHLESS_ERROR = 0.25
+"""As a share of the cycle. An event this far from its label earns nothing for timing."""
+
+
+class Validation(NamedTuple):
+    figures: Figures
+    scores: list[float]
+    """Higher is better: each labelled clip's `clip_score` or, where none has labels, each clip's loss, negated."""
 
 
 @torch.no_grad()
-def validate(model: KeyframeModel, train: Dataset, held_out: Dataset, window: int, accelerator: Accelerator) -> Figures:
+def validate(model: KeyframeModel, held_out: ExampleSet, window: int, accelerator: Accelerator) -> Validation:
     """Every process gets the same figures. Without labels, only `loss` has a value."""
-    model.eval()
-    # Each process has updated its own batch-norm statistics since they were last shared.
-    broadcast(list(model.buffers()))
-    picks = np.unique(np.linspace(0, len(train) - 1, _CALIBRATION_CLIPS).astype(int)).tolist()
-    model.calibrate(_pixels(load_example(train[index]).prepared.frames[:window], model) for index in picks)
+    windows = window_dataset(held_out, Sampling(window=window), augmentation=None)
     outcomes = []
     for index in range(accelerator.process_index, len(held_out), accelerator.num_processes):
-        example = load_example(held_out[index])
-        labelling = example.labelling
-        is_labelled = labelling.complete or len(labelling.ed) + len(labelling.es) > 0
-        outcomes.append((index, _loss(model, example, window), compare(model, example) if is_labelled else None))
+        example = held_out[index]
+        loss = model(**{name: values.to(model.device) for name, values in windows[[index]].items()}).loss
+        outcomes.append((index, float(loss), None if example.labelling.is_blank else compare(model, example)))
     outcomes = sorted(gather_object(outcomes), key=lambda outcome: outcome[0])
-    figures = summarize([comparison for _, _, comparison in outcomes if comparison])
-    loss = round(float(np.mean([loss for _, loss, _ in outcomes])), 4) if outcomes else None
-    return {"loss": loss} | {name: figures[name] for name in _REPORTED}
+    losses = [loss for _, loss, _ in outcomes]
+    comparisons = [comparison for _, _, comparison in outcomes if comparison]
+    scores = [clip_score(comparison) for comparison in comparisons]
+    summary = summarize(comparisons)
+    figures = {"loss": _rounded_mean(losses), "score": _rounded_mean(scores)}
+    return Validation(figures | {name: summary[name] for name in REPORTED}, scores or [-loss for loss in losses])
 
 
-def merit(figures: Figures) -> tuple[float, float]:
-    """Higher is better: F1 where there are labels, and then the loss."""
-    return figures["f1"] or 0.0, -(figures["loss"] or 0.0)
+def clip_score(clip: Comparison) -> float:
+    """From 0 to 1. A heart earns half for its F1 and half for its timing, and any other clip all for a refusal."""
+    kinds = ((clip.true_ed, clip.predicted_ed), (clip.true_es, clip.predicted_es))
+    errors = [_distance_to_nearest(label, predicted) for labels, predicted in kinds for label in labels]
+    if not errors:
+        return float(clip.is_refused)
+    timing = fmean(max(1 - error / (_WORTHLESS_ERROR * clip.cycle), 0) for error in errors)
+    return ((summarize([clip])["f1"] or 0) + timing) / 2
 
 
-def _pixels(frames: np.ndarray, model: KeyframeModel) -> torch.Tensor:
-    return torch.tensor(frames, device=model.device) / 255
+def is_as_good(scores: Sequence[float], top_scores: Sequence[float]) -> bool:
+    """Whether `scores` falls short of the top by no more than its standard error.
+
+    A later checkpoint has learnt more, so an earlier one is not kept for a lead that is only noise.
+    """
+    gains = np.subtract(scores, top_scores).tolist()
+    standard_error = stdev(gains) / math.sqrt(len(gains)) if len(gains) > 1 else 0
+    return not gains or fmean(gains) >= -standard_error
 
 
-def _loss(model: KeyframeModel, example: Example, window: int) -> float:
-    length = min(window, len(example.prepared.frames))
-    frames, targets = sample_window(np.random.default_rng(0), example, Sampling(), length)
-    labels = {name: values.to(model.device) for name, values in default_collate([targets]).items()}
-    return float(model(_pixels(frames, model)[None], labels).loss)
+def _distance_to_nearest(label: int, predicted: Sequence[int]) -> float:
+    return min((abs(frame - label) for frame in predicted), default=math.inf)
+
+
+def _rounded_mean(values: Sequence[float]) -> float | None:
+    return round(fmean(values), 4) if values else None
