@@ -8,8 +8,10 @@ from pydantic import BaseModel, Field, PositiveInt
 from echokeyframe.clip import VIEWS, Frames
 from echokeyframe.data.labelling import Example
 from echokeyframe.data.targets import Targets, frame_targets
+from echokeyframe.simulation.plans import OTHER_VIEW
 
-UNKNOWN_VIEW = -1
+_VIEW_TARGETS = {view: index for index, view in enumerate((*VIEWS, OTHER_VIEW))}
+_UNKNOWN_VIEW = -1
 
 
 class Sampling(BaseModel, extra="forbid"):
@@ -50,7 +52,7 @@ def sample_window(rng: Generator, example: Example, sampling: Sampling, length: 
     targets["heart"] = heart
     targets["heart_mask"] = np.ones_like(heart) if labelling.complete else targets["mask"]
     targets["mask"] = targets["mask"] * heart
-    targets["view"] = np.array(VIEWS.index(labelling.view) if labelling.view in VIEWS else UNKNOWN_VIEW)
+    targets["view"] = np.array(_VIEW_TARGETS.get(labelling.view or "", _UNKNOWN_VIEW))
     return frames[picks], targets
 
 

@@ -69,13 +69,9 @@ class SimulatedSource(Simulation):
     clips: NonNegativeInt = 2000
     validation_clips: NonNegativeInt = 200
     test_clips: NonNegativeInt = 0
-    keep: list[str] | None = None
-    """Keep only the clips of these views. Unlike a change to `views`, this leaves the other clips as they were."""
 
     def rows(self, cache: Path) -> Rows:
-        rows = simulated_rows({"train": self.clips, "validation": self.validation_clips, "test": self.test_clips}, self)
-        rows.kept = [row for row in rows.kept if self.keep is None or row["view"] in self.keep]
-        return rows
+        return simulated_rows({"train": self.clips, "validation": self.validation_clips, "test": self.test_clips}, self)
 
     @property
     def uses_camus(self) -> bool:
