@@ -1,1 +1,1 @@
-"""Scores a model on labelled clips."""
+"""Scores a model on labelled clips, and compares any two sets of events."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from echokeyframe.clip import VIEWS
-from echokeyframe.tables.records import PATH_COLUMNS
+from echokeyframe.tables.records import PATH_COLUMNS, Record
 from echokeyframe.tables.sheets import column_key
 from echokeyframe.tables.values import as_answer, as_frames, as_number, as_text, as_whole_number, is_blank
 
@@ -27,10 +27,11 @@ _COLUMNS = {
     "reader": ("reader", "rater", "annotator", "observer", "reviewer"),
     "study": ("studyinstanceuid",),
     **{name: (column_key(name),) for name in ("view", "split", "complete", "fps", "n_frames", "status")},
-    **{name: (column_key(name),) for name in ("sop_instance_uid", "corrected")},
+    # `simulate` and the demo write these.
+    **{name: (column_key(name),) for name in ("sop_instance_uid", "corrected", "phase")},
 }
 """Each meaning, and the `column_key`s that have it. Where a file has several, the first here is used."""
-EVENT_COLUMNS = {"ed_frames", "es_frames", "ed_frame", "es_frame"}
+_EVENT_COLUMNS = {"ed_frames", "es_frames", "ed_frame", "es_frame"}
 
 _SPLIT_NAMES = {
     **dict.fromkeys(("train", "training", "tr"), "train"),
@@ -83,7 +84,7 @@ def by_meaning(cells: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     meant: dict[str, Any] = {}
     for meaning, keys in _COLUMNS.items():
         present = [key for key in keys if key in columns]
-        used = present if meaning in EVENT_COLUMNS else present[:1]
+        used = present if meaning in _EVENT_COLUMNS else present[:1]
         names = [name for key in used for name in columns.pop(key)]
         filled = [cells[name] for name in names if not is_blank(cells[name])]
         if any(value != filled[0] for value in filled):
@@ -91,6 +92,11 @@ def by_meaning(cells: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
         if names:
             meant[meaning] = filled[0] if filled else None
     return meant, [name for key, names in columns.items() if key for name in names]
+
+
+def has_label_columns(record: Record) -> bool:
+    meanings = by_meaning(dict.fromkeys(record.cells))[0]
+    return "path" in meanings and not _EVENT_COLUMNS.isdisjoint(meanings)
 
 
 def frames_of(cells: Mapping[str, Any], kind: str) -> list[int]:

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.tables.decisions import decisions_path
-from echokeyframe.tables.label_cells import EVENT_COLUMNS, by_meaning
-from echokeyframe.tables.records import Record
+from echokeyframe.tables.label_cells import has_label_columns
 from echokeyframe.tables.table import read_records
 
 _USUAL_NAMES = ("labels.csv", "labels.jsonl")
@@ -41,9 +40,4 @@ def _holds_labels(path: Path) -> bool:
         return False
     if not records:
         return False
-    return decisions_path(path).exists() if records[0].cells.get("run") else _has_label_columns(records[0])
-
-
-def _has_label_columns(record: Record) -> bool:
-    meanings = by_meaning(dict.fromkeys(record.cells))[0]
-    return "path" in meanings and not EVENT_COLUMNS.isdisjoint(meanings)
+    return decisions_path(path).exists() if records[0].cells.get("run") else has_label_columns(records[0])

@@ -11,7 +11,7 @@ from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.tables.decisions import RESERVED_NAMES
 from echokeyframe.tables.entries import Entry, read_entries
 from echokeyframe.tables.identity import RealPaths, find_named
-from echokeyframe.tables.label_cells import EVENT_COLUMNS, NO_HEART, Label, by_meaning, details_of, frames_of
+from echokeyframe.tables.label_cells import NO_HEART, Label, by_meaning, details_of, frames_of, has_label_columns
 from echokeyframe.tables.merging import merged, with_details
 from echokeyframe.tables.records import Record
 from echokeyframe.tables.table import Checked, Table, read_records
@@ -51,7 +51,8 @@ def read_labels(
             `model`, of everything `checked`, or of the `ecg`. By default a table gives its checked clips once
             anybody has reviewed it, and all of its rows until then.
         folder: Where a label file's paths start. By default it is the file's own folder.
-        for_comparison: Keep clips whose files are gone or changed, and those that a review has not reached.
+        for_comparison: Keep clips whose files are gone, and those that a review has not reached. Each result is
+            taken to list all of its events.
 
     Raises:
         EchoKeyframeError: A file cannot be read, a cell is unclear, or rows disagree. It names the line.
@@ -62,14 +63,17 @@ def read_labels(
         records = read_records(file)
         if results := [record for record in records if record.is_result]:
             reading.add_table(_table(file, results, folder))
-        own = ((f"{file}, line {record.line}", record.cells) for record in records if not record.is_result)
-        reading.add_rows(own, folder or file.parent)
+        own = [record for record in records if not record.is_result]
+        if own and not any(map(has_label_columns, own)):
+            found = ", ".join(own[0].cells)
+            raise EchoKeyframeError(f"{file}: expected columns ed_frames and es_frames, and a path, and found {found}.")
+        reading.add_rows(((f"{file}, line {record.line}", record.cells) for record in own), folder or file.parent)
     return reading.finish(", ".join(map(str, files[:_SHOWN_NAMES])))
 
 
 def labels_from_records(records: Iterable[tuple[str, Mapping[str, Any]]], folder: Path) -> Labels:
     """As `read_labels`, for rows that come from elsewhere. Each is its place, for messages, and its cells."""
-    reading = _Reading(who=None, for_comparison=False, needs_frames=False)
+    reading = _Reading(who=None, for_comparison=False)
     reading.add_rows(records, folder)
     return reading.finish(str(folder))
 
@@ -91,11 +95,11 @@ def _table(file: Path, records: list[Record], folder: Path | None) -> Table:
 class _Reading:
     """Collects every row's label, and then settles each clip."""
 
-    def __init__(self, who: str | None, for_comparison: bool, needs_frames: bool = True) -> None:
+    def __init__(self, who: str | None, for_comparison: bool) -> None:
         is_reserved = who is not None and who.casefold() in RESERVED_NAMES
         self._who = " ".join(who.split()).casefold() if who else None
         self._reader = None if is_reserved else self._who
-        self._for_comparison, self._needs_frames = for_comparison, needs_frames
+        self._for_comparison = for_comparison
         self._labels = Labels()
         self._rows: dict[str, list[Label]] = defaultdict(list)
         self._readers: set[str] = set()
@@ -113,8 +117,6 @@ class _Reading:
     def _add_row(self, where: str, record: Mapping[str, Any], folder: str) -> None:
         cells, ignored = by_meaning(record)
         details = details_of(cells)
-        if self._needs_frames and not cells.keys() & EVENT_COLUMNS and details.get("view") != NO_HEART:
-            raise ValueError(f"expected columns ed_frames and es_frames, and found {', '.join(record)}")
         if self._who in ("model", "ecg"):
             raise ValueError(f"'{self._who}' needs a results table, and this is a label file")
         self._named["These columns were ignored"] += (name for name in ignored if name not in self._ignored)
@@ -159,6 +161,7 @@ class _Reading:
         if checked.readers:
             label.complete, label.reader = True, self._reader
         label.from_model = not (checked.readers or entry.edited or was_corrected or label.complete or label.reader)
+        label.complete = label.complete or self._for_comparison
         if label.complete and result["status"] == "no_heartbeat":
             label.view = NO_HEART
         return label
@@ -166,7 +169,7 @@ class _Reading:
     def _reason_to_skip(self, entry: Entry, checked: Checked, label: Label, is_reviewed: bool) -> str | None:
         if checked.result["status"] in ("error", "skipped"):
             return "it names no readable clip"
-        if not self._for_comparison and entry.file_state() == "changed":
+        if entry.file_state() == "changed":
             return "its file has changed since it was analysed"
         if self._who == "ecg":
             return None if label.ed_frames else "no ECG was read in it"
