@@ -195,9 +195,9 @@ class _Page:
             result = self.pipelines[model](clip, return_curves=True)
             review = Review(clip, result)
             first_events = [event["frame"] for event in result["events"][: panels.MOST_SHOWN_EVENTS]]
-            review.keep_pictures(sector_pictures(upload[1], result, first_events, clip))
+            review.keep_pictures(sector_pictures(upload[1], result, first_events))
             yield self._findings(review) | {self.upload: upload}
-            review.keep_pictures(sector_pictures(upload[1], result, None, clip))
+            review.keep_pictures(sector_pictures(upload[1], result))
         except EchoKeyframeError as error:
             yield self._cleared(panels.message("This file could not be analysed", str(error), is_problem=True))
             return

@@ -7,43 +7,75 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image, ImageColor
+from PIL.PngImagePlugin import PngInfo
 
-from echokeyframe.clip import Box, Clip, Frames
-from echokeyframe.errors import EchoKeyframeError
-from echokeyframe.io import Source, read_clip, read_pictures, write_video
-from echokeyframe.preprocessing import sector_outlines
+from echokeyframe.clip import Frames
+from echokeyframe.io import OUR_MARK, Source, read_pictures, write_video
+from echokeyframe.plots.mask import NoSectorError, SectorMask, find_mask
 from echokeyframe.result import Result
 
 COLOURS = {"ED": "#0072b2", "ES": "#d55e00"}
 """Blue and orange, which colour-blind readers can tell apart."""
+PLAYBACK_FPS = 25.0
+"""For a clip whose own rate is not known."""
 _VIDEO_HEIGHT = 400
-_PLAYBACK_FPS = 25.0
-_MARK_LINGERS_S = 0.1
+_SQUARE_ENOUGH = 0.02
 
 
 def sector_pictures(
-    source: Source, result: Result, indices: Collection[int] | None = None, clip: Clip | None = None
+    source: Source, result: Result, indices: Collection[int] | None = None, mask: SectorMask | None = None
 ) -> Iterator[tuple[int, Frames]]:
-    """Full-resolution RGB frames, cut to the result's crop. Passing the decoded `clip` saves reading it again."""
-    if result["crop"] is None:
-        raise EchoKeyframeError(f"{result['source']}: it was not read, so there is nothing to draw.")
-    crop, clip = Box(*result["crop"]), clip or read_clip(source)
-    outlines = sector_outlines(clip, crop)
-    stretch = clip.frames.shape[2] / clip.frames.shape[1] * clip.source_size[1] / clip.source_size[0]
+    """Each frame's index and its masked RGB picture, at full resolution and with square pixels.
+
+    Args:
+        source: the clip.
+        result: its result.
+        indices: the wanted frames. None gives all.
+        mask: what `find_mask` gave for this clip, which saves finding it again.
+
+    Raises:
+        NoSectorError: the sector cannot be told from the text around it.
+    """
+    mask = mask or find_mask(source, result)
+    aspect = mask.pixel_aspect
     for index, picture in read_pictures(source, indices):
-        cut = crop.cut(picture[None])[0]
-        sector = cv2.bitwise_and(cut, cut, mask=outlines[index])
-        if abs(stretch - 1) > 0.02:
-            sector = cv2.resize(sector, None, fx=max(stretch, 1), fy=max(1 / stretch, 1))
+        sector = mask.cut(index, picture)
+        if abs(aspect - 1) > _SQUARE_ENOUGH:
+            sector = cv2.resize(sector, None, fx=max(aspect, 1), fy=max(1 / aspect, 1))
         yield index, sector
 
 
-def save_keyframes(source: Source, result: Result, folder: Path) -> None:
-    """One PNG for each event, named like `00021_ED.png`."""
+def save_keyframes(source: Source, result: Result, folder: Path, mask: SectorMask | None = None) -> list[int]:
+    """Write one PNG for each event, named like `00021_ED.png`.
+
+    Returns:
+        The frames that were left out, since a title covers them.
+
+    Raises:
+        NoSectorError: no event's frame is safe to show.
+    """
+    mask = mask or find_mask(source, result)
     kinds = {event["frame"]: event["type"] for event in result["events"]}
+    hidden = [frame for frame in kinds if not mask.shows(frame)]
+    if kinds and len(hidden) == len(kinds):
+        raise NoSectorError(why_hidden(hidden))
     folder.mkdir(parents=True, exist_ok=True)
-    for index, picture in sector_pictures(source, result, kinds):
-        Image.fromarray(picture).save(folder / f"{index:05d}_{kinds[index]}.png", compress_level=1)
+    for index, picture in sector_pictures(source, result, kinds.keys() - hidden, mask):
+        write_png(folder / f"{index:05d}_{kinds[index]}.png", picture)
+    return hidden
+
+
+def why_hidden(frames: Collection[int]) -> str:
+    """The message for frames that a mask does not show."""
+    listed = ", ".join(map(str, sorted(frames)))
+    return f"A title or a fade hides the sector in {'frames' if len(frames) > 1 else 'frame'} {listed}."
+
+
+def write_png(path: Path, picture: Frames) -> None:
+    """A PNG that `detect` knows as our own output."""
+    notes = PngInfo()
+    notes.add_text("Software", OUR_MARK)
+    Image.fromarray(picture).save(path, "PNG", pnginfo=notes, compress_level=1)
 
 
 def annotate(picture: Frames, index: int, kind: str | None, height: int = _VIDEO_HEIGHT) -> Frames:
@@ -64,10 +96,20 @@ def annotate(picture: Frames, index: int, kind: str | None, height: int = _VIDEO
 def write_annotated_video(
     source: Source, result: Result, path: str | os.PathLike, pictures: Iterable[tuple[int, Frames]] | None = None
 ) -> None:
-    """An MP4 of the sector with each event marked. A clip with no known rate plays at 25 fps."""
-    fps = float(np.clip(result["fps"] or _PLAYBACK_FPS, 1, 240))
-    # One frame passes too quickly to see, so a mark lingers. Later events take over from earlier ones.
-    linger = range(max(round(_MARK_LINGERS_S * fps), 1))
-    kinds = {event["frame"] + after: event["type"] for event in result["events"] for after in linger}
-    frames = sector_pictures(source, result) if pictures is None else pictures
-    write_video(path, (annotate(picture, index, kinds.get(index)) for index, picture in frames), fps, "ultrafast")
+    """Write an MP4 of the sector, with each event marked on its own frame.
+
+    Args:
+        source: the clip.
+        result: its result.
+        path: the file to write. A clip with no known rate plays at 25 fps.
+        pictures: what `sector_pictures` gives, if it is at hand.
+
+    Raises:
+        NoSectorError: the sector cannot be told from the text around it. No file is written.
+    """
+    if pictures is None:
+        pictures = sector_pictures(source, result, mask=find_mask(source, result))
+    fps = float(np.clip(result["fps"] or PLAYBACK_FPS, 1, 240))
+    kinds = {event["frame"]: event["type"] for event in result["events"]}
+    marked = (annotate(picture, index, kinds.get(index)) for index, picture in pictures)
+    write_video(path, marked, fps, "ultrafast", marked=True)
