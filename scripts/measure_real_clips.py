@@ -20,6 +20,7 @@ import numpy as np
 
 import echokeyframe
 from echokeyframe.clip import Clip
+from echokeyframe.hub import Evaluation
 from echokeyframe.io import read_clip
 from echokeyframe.metrics import match_events
 
@@ -30,6 +31,10 @@ TURNS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "mirror": lambda frames: frames[..., ::-1],
 }
 SCORE_BANDS = (0, 0.4, 0.6, 0.8, 1.001)
+GROUPS = {"all": "All", "apical": "Apical", "plax": "PLAX", "psax": "PSAX", "fetal": "Fetal", "other": "TEE"}
+METHOD = """Measured by `scripts/measure_real_clips.py` on real clips from many scanners, none of which was trained on.
+Their labels are model-labelled, and **these clips guided the design**, so expect less on new ones. One clip moves the
+overall F1 by up to 0.04. Events are matched one to one within a tenth of the cycle, and F1 is the mean over clips."""
 
 
 def tolerance(label: Label) -> int:
@@ -116,6 +121,38 @@ def measure(data: Path, model: str) -> dict[str, Any]:
         "reliability": reliability(hearts),
         "view": view_figures(hearts),
     }
+
+
+def card_figures(data: Path, model: str) -> list[Evaluation]:
+    """What `bundle.py` writes into a model's card."""
+    figures = measure(data, model)
+
+    def share(counts: list[int]) -> str:
+        return f"{counts[0]} of {counts[1]}"
+
+    view, no_heart, refused = figures["view"], figures["no_heart"], list(figures["hearts_refused"].values())
+    checks = [
+        ["Clips with no heart refused", share([no_heart["refused"], no_heart["clips"]])],
+        [
+            "Hearts refused: scored clips / clips with low-confidence labels",
+            f"{len(refused) - refused.count('low')} / {refused.count('low')}",
+        ],
+        ["F1 if the clips with low-confidence labels are scored too", figures["low_confidence_too_f1"]],
+        ["F1 turned by 90 degrees / by 180 / mirrored", " / ".join(map(str, figures["turned_f1"].values()))],
+        ["Beats cut from ED to ED: both found", share(figures["edges"]["ed_to_ed"])],
+        ["Beats cut mid-systole: nothing invented", share(figures["edges"]["mid_systole"])],
+        ["View right / wrong / not given", f"{view['right']} / {view['wrong']} / {view['not given']}"],
+    ]
+    groups = [[title, *figures["groups"][name].values()] for name, title in GROUPS.items()]
+    bands = [[band, share(counts)] for band, counts in figures["reliability"].items()]
+    tables = [
+        [["View", "Clips", "F1", "ED error (frames)", "ES error (frames)"], *groups],
+        [["Check", "Result"], *checks],
+        [["Event score", "Events that are right, in all labelled clips"], *bands],
+    ]
+    return [
+        Evaluation(dataset="Real clips, model-labelled", method=METHOD, metrics=figures["groups"]["all"], tables=tables)
+    ]
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def test_each_checkpoint_is_small_and_matches_its_config_and_card(name):
     folder, model = Path(locate_model(name)), echokeyframe.load(name).model
     assert (folder / "model.safetensors").stat().st_size < 5_000_000
     assert json.loads((ROOT / f"hub_configs/{name}/config.json").read_text()).items() <= model.config.to_dict().items()
-    assert (folder / "README.md").read_text() == model.card(name)
+    assert (folder / "README.md").read_text() == str(model.card(name))
 
 
 @pytest.fixture(scope="module")

@@ -1,61 +1,28 @@
 """Finds the end-diastole and end-systole frames of every beat in an echocardiography clip."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from importlib import import_module as _import
+from typing import Any as _Any
 
-from wrapt import register_post_import_hook
+import lazy_loader as _lazy
+from wrapt import register_post_import_hook as _after_import
 
-from echokeyframe.errors import EchoKeyframeError
-
-if TYPE_CHECKING:
-    from echokeyframe.evaluation.metric import KeyframeMetric
-    from echokeyframe.io import example_path
-    from echokeyframe.models import CompactConfig, CompactModel, FrameOneConfig, FrameOneModel, LmpConfig, LmpModel
-    from echokeyframe.pipeline import EchoKeyframePipeline, load
-    from echokeyframe.plots import plot_result, write_annotated_video
-    from echokeyframe.result import Result
-    from echokeyframe.simulation import simulate
+from echokeyframe.errors import require_extra as _require_extra
 
 __version__ = "0.1.0"
-__all__ = [
-    "CompactConfig",
-    "CompactModel",
-    "EchoKeyframeError",
-    "EchoKeyframePipeline",
-    "FrameOneConfig",
-    "FrameOneModel",
-    "KeyframeMetric",
-    "LmpConfig",
-    "LmpModel",
-    "Result",
-    "example_path",
-    "load",
-    "model_path",
-    "plot_result",
-    "simulate",
-    "write_annotated_video",
-]
 
-_HOMES = {
-    "EchoKeyframePipeline": "pipeline",
-    "KeyframeMetric": "evaluation.metric",
-    "Result": "result",
-    "example_path": "io",
-    "load": "pipeline",
-    "model_path": "hub",
-    "plot_result": "plots",
-    "simulate": "simulation",
-    "write_annotated_video": "plots",
-}
+# `__init__.pyi` lists the exports. Each is imported when it is first used.
+_export, __dir__, __all__ = _lazy.attach_stub(__name__, __file__)
+_NEED_TRAIN_EXTRA = ("KeyframeMetric", "RESULT_FEATURES")
 
 
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module 'echokeyframe' has no attribute '{name}'")
-    return getattr(import_module(f"echokeyframe.{_HOMES.get(name, 'models')}"), name)
+def __getattr__(name: str) -> _Any:
+    if name in _NEED_TRAIN_EXTRA:
+        _require_extra("train")
+    return _export(name)
 
 
-# transformers takes seconds to import, which `--help` and decoding workers must not pay. So the Auto classes and the
-# task are registered as soon as anything imports it, or now if something already has.
-register_post_import_hook(lambda _: import_module("echokeyframe.models"), "transformers")
-register_post_import_hook(lambda _: import_module("echokeyframe.pipeline"), "transformers.pipelines")
+# transformers takes seconds to import, which the command must not pay. So the Auto classes and the task are
+# registered as soon as anything imports it, or now if something already has.
+_after_import(lambda _: _import("echokeyframe.processor"), "echokeyframe.models")
+_after_import(lambda _: _import("echokeyframe.models"), "transformers")
+_after_import(lambda _: _import("echokeyframe.pipeline"), "transformers.pipelines")

@@ -10,6 +10,7 @@ from echokeyframe.families import Settings
 from echokeyframe.flow import Detector
 from echokeyframe.hub import DEFAULT_MODEL, GATE_MODEL
 from echokeyframe.inference import Network
+from echokeyframe.runtime import open_graph
 
 
 def open_detector(
@@ -31,7 +32,8 @@ def open_detector(
     """
     checkpoint = name if isinstance(name, Checkpoint) else find_checkpoint(name, **hub_options)
     device = choose_device(device)
-    network = _torch_network(checkpoint, device, threads)
+    graph = open_graph(checkpoint, threads) if device == "cpu" else None
+    network = graph or _torch_network(checkpoint, device, threads)
     return Detector(checkpoint.settings, network, gate_for(checkpoint.settings, device, threads))
 
 

@@ -4,8 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from echokeyframe.clip import ClipInfo
-from echokeyframe.io import Source, check_fps, check_tags, read_clip
-from echokeyframe.preprocessing import Prepared, Preprocessing, prepare
+from echokeyframe.io import ClipReader, Source, check_fps, check_tags
+from echokeyframe.preprocessing import Prepared, Preprocessing
+from echokeyframe.preprocessing.stitching import Stitcher, overlapping
+
+_PART_FRAMES = 1000
+"""A longer recording is prepared in parts, and only its small frames are kept. This many take up to 250 MB."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,10 @@ def load_source(
     source: Source, options: ReadOptions, own: Preprocessing, gate: Preprocessing | None = None, threads: int = 1
 ) -> Loaded:
     """Read a source once, and prepare it for a model and for its gate."""
-    clip = read_clip(source, options.fps, options.crop, threads, options.tags)
-    prepared = {settings: prepare(clip, settings, options.crop) for settings in {own, gate or own}}
-    return Loaded(clip.info, prepared[own], prepared[gate] if gate else None)
+    reader = ClipReader(source, options.fps, options.crop, threads, options.tags)
+    stitchers = {settings: Stitcher(settings, options.crop) for settings in (own, gate or own)}
+    for start, part in overlapping(reader.parts(_PART_FRAMES)):
+        for stitcher in stitchers.values():
+            stitcher.add(start, part)
+    prepared = {settings: stitcher.whole(reader.info) for settings, stitcher in stitchers.items()}
+    return Loaded(reader.info, prepared[own], prepared[gate] if gate else None)

@@ -20,6 +20,7 @@ from echokeyframe.hub import DEFAULT_MODEL, model_path
 from echokeyframe.io import Source, is_many, usable_cores
 from echokeyframe.models import KeyframeModel, load_model
 from echokeyframe.parallel import ordered_map
+from echokeyframe.processor import EchoKeyframeProcessor
 from echokeyframe.result import Result
 
 TASK = "echo-keyframe"
@@ -33,6 +34,7 @@ class EchoKeyframePipeline(Pipeline):
     """Finds the ED and ES frames of every beat. Options given when it is made hold for every call."""
 
     model: KeyframeModel
+    processor: EchoKeyframeProcessor
     _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = _load_tokenizer = False  # type: ignore[assignment]
 
     def __init__(self, model: KeyframeModel, *args: Any, device: Any = None, **kwargs: Any) -> None:
@@ -41,6 +43,11 @@ class EchoKeyframePipeline(Pipeline):
         if isinstance(device, str | torch.device):
             device = choose_device(str(device))
         super().__init__(model, *args, device=device, **kwargs)
+        # A model object, or a checkpoint from before there were processors, brings none. Its config has it all.
+        if self.processor is None:
+            self.processor = EchoKeyframeProcessor(model.config)
+        elif isinstance(self.processor, str):
+            self.processor = EchoKeyframeProcessor.from_pretrained(self.processor)
 
     @property
     def detector(self) -> Detector:
@@ -100,7 +107,7 @@ class EchoKeyframePipeline(Pipeline):
                     yield self.postprocess(next(found), **reporting) if isinstance(item, Loaded) else item
 
     def preprocess(self, input_: Source, threads: int | None = None, **options: Any) -> Loaded:  # type: ignore[override]
-        return self.detector.load(input_, ReadOptions(**options), threads or usable_cores())
+        return self.processor.load(input_, ReadOptions(**options), threads)
 
     def _forward(self, loaded: Loaded | list[Loaded]) -> _Found | list[_Found]:  # type: ignore[override]
         # The stock batching pads clips of unequal length with black frames, so clips are batched here.

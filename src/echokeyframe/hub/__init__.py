@@ -1,6 +1,6 @@
 """Bundled checkpoints, model cards, downloads and uploads. Importing this does not import huggingface_hub."""
 
-from echokeyframe.hub.cards import CAMUS_LICENSE, render_card
+from echokeyframe.hub.facts import CAMUS_LICENSE, CardFacts, Evaluation
 from echokeyframe.hub.locations import (
     BUNDLED,
     CONFIG_FILE,
@@ -22,9 +22,10 @@ __all__ = [
     "GATE_MODEL",
     "GRAPH_FILE",
     "WEIGHTS_FILE",
+    "CardFacts",
+    "Evaluation",
     "is_repo_id",
     "locate_model",
     "model_path",
-    "render_card",
     "weight_files",
 ]

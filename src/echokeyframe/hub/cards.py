@@ -1,83 +1,122 @@
-"""Model cards, generated from the facts that a checkpoint's config carries."""
+"""Model cards, written from the facts that a checkpoint's config carries."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import yaml
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-CAMUS_LICENSE = "cc-by-nc-sa-4.0"
+from echokeyframe.hub.facts import CAMUS_LICENSE, CardFacts, Evaluation
+
+UNKNOWN_LOCATION = "path/to/this/folder"
+
+_TEMPLATE = Path(__file__).with_name("card_template.md")
+_HUB_TASK = "video-classification"
+"""The Hub takes only its own tasks, and this is the nearest."""
+_TAGS = ("echokeyframe", "echocardiography", "ultrasound", "keyframe-detection")
+_VALIDATION_METHOD = "On the validation split of the training data, which also chose this checkpoint."
+_NOT_METRICS = ("clips", "step", "loss")
+
+_LMP_PAPER = """@inproceedings{yang2025lmp,
+  title = {Latent Motion Profiling for Annotation-free Cardiac Phase Detection in Adult and Fetal
+           Echocardiography Videos},
+  author = {Yang, Yingyu and Yang, Qianye and Cui, Kangning and Peng, Can and D'Alberti, Elena and
+            Hernandez-Cruz, Netzahualcoyotl and Patey, Olga and Papageorghiou, Aris T. and Noble, J. Alison},
+  booktitle = {MICCAI},
+  year = {2025}
+}"""
+_FRAMEONE_PAPER = """@inproceedings{chen2026frameone,
+  title = {FrameONE: Hierarchical Motion Modeling for Universal Multi-View Echocardiographic Keyframe Detection},
+  author = {Chen, Rusi and Huang, Yuhao and Zhang, Hongyuan and Tian, Chao and Ji, Shunan and Zhang, Yuhan and
+            Ni, Dong},
+  booktitle = {MICCAI},
+  year = {2026},
+  note = {arXiv:2607.00748}
+}"""
+
+
+class _Family(NamedTuple):
+    description: str
+    citation_reason: str
+    citations: tuple[str, ...]
+
+
 _FAMILIES = {
-    "echokeyframe-compact": "echokeyframe's own compact network",
-    "echokeyframe-frameone": "an implementation of FrameONE",
-    "echokeyframe-lmp": "an implementation of Latent Motion Profiling (LMP)",
+    "echokeyframe-compact": _Family(
+        "echokeyframe's own compact network",
+        "This network has no paper of its own. It is measured against the methods of these two.",
+        (_FRAMEONE_PAPER, _LMP_PAPER),
+    ),
+    "echokeyframe-frameone": _Family("an implementation of FrameONE", "The method is from:", (_FRAMEONE_PAPER,)),
+    "echokeyframe-lmp": _Family(
+        "an implementation of Latent Motion Profiling (LMP)", "The method is from:", (_LMP_PAPER,)
+    ),
 }
-_UNTESTED = "Nothing is known of how it does on scanners, views or patients unlike its training data."
 
 
-def render_card(model_type: str, facts: Mapping[str, Any], location: str, source_url: str | None = None) -> str:
-    """`facts` may hold summary, license, data, command, figures, validation and limits. `location` is what to load."""
-    metadata = {
-        "library_name": "transformers",
-        "license": facts.get("license") or "unknown",
-        "tags": ["echokeyframe", "echocardiography", "ultrasound", "keyframe-detection"],
-    }
-    install = (
-        f'pip install "git+{source_url}"' if source_url else "pip install .  # in a copy of the echokeyframe source"
+def render_card(
+    model_type: str, facts: CardFacts, location: str = UNKNOWN_LOCATION, source_url: str | None = None
+) -> ModelCard:
+    """A fresh card. `location` is what its snippet loads, and `source_url` is where it installs the package from."""
+    family, evaluations = _FAMILIES[model_type], _evaluations(facts)
+    results = [result for evaluation in evaluations for result in _index_entries(evaluation)]
+    metadata = ModelCardData(
+        library_name="transformers",
+        license=facts.get("license") or "unknown",
+        pipeline_tag=_HUB_TASK,
+        tags=list(_TAGS),
+        model_name=model_type if results else None,
+        eval_results=results or None,
     )
-    sections = {
-        "Use": f"""The package is not on PyPI. Install it from its source:
-
-```sh
-{install}
-```
-
-```python
-import echokeyframe
-
-detect = echokeyframe.load("{location}")
-result = detect(echokeyframe.example_path())
-print(result["ed_frames"], result["es_frames"])
-```""",
-        "Training data": _bullets(facts.get("data") or ["Not recorded."]),
-        "Training command": facts.get("command") and f"```sh\n{facts['command']}\n```",
-        "Figures": facts.get("figures") or _validation(facts.get("validation")),
-        "Limits": _bullets(facts.get("limits") or [_UNTESTED]),
-        "Licence": _licence(facts.get("license")),
-    }
-    opening = (
-        "Finds the end-diastole (ED) and end-systole (ES) frames of every beat in an echocardiography clip. "
-        f"This is {_FAMILIES[model_type]}. {facts.get('summary', '')}"
+    figures = [facts.get("verdict"), facts.get("figures"), *map(_describe, evaluations)]
+    return ModelCard.from_template(
+        metadata,
+        template_path=str(_TEMPLATE),
+        model_type=model_type,
+        family=family.description,
+        summary=facts.get("summary"),
+        location=location,
+        source_url=source_url,
+        data=facts.get("data"),
+        command=facts.get("command"),
+        figures="\n\n".join(filter(None, figures)),
+        limits=facts.get("limits"),
+        licence=facts.get("license"),
+        is_from_camus=facts.get("license") == CAMUS_LICENSE,
+        citation_reason=family.citation_reason,
+        citations=family.citations,
     )
-    return (
-        "\n\n".join(
-            [
-                f"---\n{yaml.safe_dump(metadata)}---",
-                f"# {model_type}",
-                opening.strip(),
-                "**This is research software, not a medical device.** Do not use it for diagnosis or treatment.",
-                *(f"## {title}\n\n{text.strip()}" for title, text in sections.items() if text),
-            ]
+
+
+def _evaluations(facts: CardFacts) -> list[Evaluation]:
+    """Figures on other data say more than those of the split that chose the checkpoint, so they replace them."""
+    validation = facts.get("validation") or {}
+    if facts.get("evaluations") or facts.get("figures") or not validation.get("clips"):
+        return facts.get("evaluations", [])
+    return [Evaluation(dataset="Validation split", method=_VALIDATION_METHOD, metrics=validation)]
+
+
+def _index_entries(evaluation: Evaluation) -> list[EvalResult]:
+    return [
+        EvalResult(
+            task_type=_HUB_TASK,
+            task_name="ED and ES frame detection",
+            dataset_type="private",
+            dataset_name=evaluation["dataset"],
+            metric_type=name,
+            metric_value=value,
         )
-        + "\n"
-    )
+        for name, value in evaluation["metrics"].items()
+        if isinstance(value, int | float) and name not in _NOT_METRICS
+    ]
 
 
-def _bullets(lines: list[str]) -> str:
-    return "\n".join(f"- {line}" for line in lines)
+def _describe(evaluation: Evaluation) -> str:
+    measured = [[name, value] for name, value in evaluation["metrics"].items() if value is not None]
+    tables = evaluation.get("tables") or [[["Figure", "Value"], *measured]]
+    return "\n\n".join([evaluation["method"], *map(_markdown_table, tables)])
 
 
-def _validation(figures: Mapping[str, Any] | None) -> str:
-    if not figures or not figures.get("clips"):
-        return "None were measured."
-    rows = "\n".join(f"| {name} | {value} |" for name, value in figures.items() if value is not None)
-    origin = "On the validation split of the training data, which also chose this checkpoint."
-    return f"{origin}\n\n| Figure | Value |\n|---|---|\n{rows}"
-
-
-def _licence(name: str | None) -> str:
-    if name == CAMUS_LICENSE:
-        return (
-            "CC BY-NC-SA 4.0, for non-commercial research, because the weights derive from CAMUS. "
-            "Cite Leclerc et al., IEEE TMI 38(9), 2019, doi 10.1109/TMI.2019.2900516."
-        )
-    return name or "Not stated. The terms of the training data may apply to these weights."
+def _markdown_table(rows: Sequence[Sequence[Any]]) -> str:
+    header, *body = (f"| {' | '.join('-' if cell is None else str(cell) for cell in row)} |" for row in rows)
+    return "\n".join([header, "|" + "---|" * len(rows[0]), *body])

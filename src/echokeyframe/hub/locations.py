@@ -13,6 +13,8 @@ GATE_MODEL = "compact"
 """Says whether a heart is beating, for the models that cannot."""
 
 CONFIG_FILE = "config.json"
+CARD_FILE = "README.md"
+PROCESSOR_FILE = "processor_config.json"
 WEIGHTS_FILE = "model.safetensors"
 SHARD_INDEX_FILE = "model.safetensors.index.json"
 GRAPH_FILE = "model.onnx"

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from transformers import PreTrainedConfig
 
 from echokeyframe.families import Settings
+from echokeyframe.hub import CardFacts
 
 
 class KeyframeConfig(PreTrainedConfig, Settings):
@@ -12,7 +13,7 @@ class KeyframeConfig(PreTrainedConfig, Settings):
 
     keys_to_ignore_at_inference: ClassVar[list[str]] = ["loss_parts", "hidden_states"]
 
-    card: dict[str, Any] | None = None
+    card: CardFacts | None = None
     """The licence, data and figures that the model card is written from."""
 
     def __post_init__(self, **kwargs: Any) -> None:

@@ -19,6 +19,9 @@ class KeyframeOutput(ModelOutput):
     loss_parts: dict[str, Tensor] | None = None
     """The weighted terms that add up to `loss`."""
 
+    model = None
+    """Set for a processor's batch, since `post_process_keyframes` asks the model again about a doubtful clip."""
+
     @property
     def curves(self) -> dict[str, Tensor]:
         """The family's own fields, by name. They are the outputs of its ONNX graph."""

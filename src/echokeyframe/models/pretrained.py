@@ -1,16 +1,14 @@
 """Loads a model by any of its names."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from safetensors import SafetensorError
 from transformers import AutoModel
-from transformers.utils import logging
 
 from echokeyframe.checkpoint import does_not_load, find_checkpoint
 from echokeyframe.models.base import KeyframeModel
+from echokeyframe.models.storage import no_progress_bars
 
 
 def load_model(name: str | os.PathLike, **hub_options: Any) -> KeyframeModel:
@@ -29,15 +27,3 @@ def load_model(name: str | os.PathLike, **hub_options: Any) -> KeyframeModel:
             return AutoModel.from_pretrained(checkpoint.folder, trust_remote_code=False)
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise does_not_load(name, error) from None
-
-
-@contextmanager
-def no_progress_bars() -> Iterator[None]:
-    """A few megabytes need none."""
-    were_shown = logging.is_progress_bar_enabled()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        if were_shown:
-            logging.enable_progress_bar()

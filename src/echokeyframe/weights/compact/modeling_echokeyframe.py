@@ -1,1 +1,1 @@
-from echokeyframe import CompactConfig, CompactModel  # noqa: F401
+from echokeyframe import CompactConfig, CompactModel, EchoKeyframeProcessor  # noqa: F401

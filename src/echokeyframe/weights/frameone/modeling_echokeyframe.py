@@ -1,1 +1,1 @@
-from echokeyframe import FrameOneConfig, FrameOneModel  # noqa: F401
+from echokeyframe import EchoKeyframeProcessor, FrameOneConfig, FrameOneModel  # noqa: F401

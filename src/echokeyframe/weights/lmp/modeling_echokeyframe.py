@@ -1,1 +1,1 @@
-from echokeyframe import LmpConfig, LmpModel  # noqa: F401
+from echokeyframe import EchoKeyframeProcessor, LmpConfig, LmpModel  # noqa: F401

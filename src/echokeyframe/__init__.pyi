@@ -1,0 +1,20 @@
+from .errors import EchoKeyframeError as EchoKeyframeError
+from .evaluation.metric import KeyframeMetric as KeyframeMetric
+from .features import RESULT_FEATURES as RESULT_FEATURES
+from .hub import model_path as model_path
+from .io import example_path as example_path
+from .models import CompactConfig as CompactConfig
+from .models import CompactModel as CompactModel
+from .models import FrameOneConfig as FrameOneConfig
+from .models import FrameOneModel as FrameOneModel
+from .models import LmpConfig as LmpConfig
+from .models import LmpModel as LmpModel
+from .pipeline import EchoKeyframePipeline as EchoKeyframePipeline
+from .pipeline import load as load
+from .plots import plot_result as plot_result
+from .plots import write_annotated_video as write_annotated_video
+from .processor import EchoKeyframeProcessor as EchoKeyframeProcessor
+from .result import Result as Result
+from .simulation import simulate as simulate
+
+__version__: str
