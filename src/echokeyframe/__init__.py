@@ -12,7 +12,7 @@ __version__ = "0.1.0"
 
 # `__init__.pyi` lists the exports. Each is imported when it is first used.
 _export, __dir__, __all__ = _lazy.attach_stub(__name__, __file__)
-_NEED_TRAIN_EXTRA = ("KeyframeMetric", "RESULT_FEATURES")
+_NEED_TRAIN_EXTRA = ("KeyframeMetric", "RESULT_FEATURES", "evaluate_model")
 
 
 def __getattr__(name: str) -> _Any:

@@ -1,5 +1,8 @@
+from .batch.runner import detect_archive as detect_archive
 from .errors import EchoKeyframeError as EchoKeyframeError
+from .evaluation.comparing import compare_tables as compare_tables
 from .evaluation.metric import KeyframeMetric as KeyframeMetric
+from .evaluation.scoring import evaluate_model as evaluate_model
 from .features import RESULT_FEATURES as RESULT_FEATURES
 from .hub import model_path as model_path
 from .io import example_path as example_path
@@ -16,5 +19,6 @@ from .plots import write_annotated_video as write_annotated_video
 from .processor import EchoKeyframeProcessor as EchoKeyframeProcessor
 from .result import Result as Result
 from .simulation import simulate as simulate
+from .tables import open_table as open_table
 
 __version__: str

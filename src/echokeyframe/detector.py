@@ -10,7 +10,7 @@ from echokeyframe.families import Settings
 from echokeyframe.flow import Detector
 from echokeyframe.hub import DEFAULT_MODEL, GATE_MODEL
 from echokeyframe.inference import Network
-from echokeyframe.runtime import open_graph
+from echokeyframe.runtime import has_fresh_graph, open_graph
 
 
 def open_detector(
@@ -37,6 +37,12 @@ def open_detector(
     return Detector(checkpoint.settings, network, gate_for(checkpoint.settings, device, threads))
 
 
+def needs_torch(checkpoint: Checkpoint, device: str | None = None) -> bool:
+    """Whether `open_detector` would import torch, which is too heavy for every one of many workers to do."""
+    checkpoints = [checkpoint, find_checkpoint(GATE_MODEL)] if checkpoint.settings.needs_gate else [checkpoint]
+    return choose_device(device) != "cpu" or not all(map(has_fresh_graph, checkpoints))
+
+
 def gate_for(settings: Settings, device: str = "cpu", threads: int | None = None) -> Detector | None:
     """The second detector that a model with these settings needs, if any. A process opens it once."""
     return _open_gate(device, threads) if settings.needs_gate else None
@@ -57,4 +63,4 @@ def _torch_network(checkpoint: Checkpoint, device: str, threads: int | None) -> 
     return load_model(checkpoint.folder).to(device).predict  # type: ignore[arg-type]
 
 
-__all__ = ["Checkpoint", "find_checkpoint", "gate_for", "open_detector"]
+__all__ = ["Checkpoint", "find_checkpoint", "gate_for", "needs_torch", "open_detector"]

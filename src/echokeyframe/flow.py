@@ -4,17 +4,19 @@ The pipeline, the processor, the command and `live` are shells around it.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
 from echokeyframe.decoding import Curves, Detection
-from echokeyframe.doubts import heed_gate, judged_result
+from echokeyframe.doubts import SEVERAL_PANELS, choose_panel, heed_gate, judged_result
 from echokeyframe.errors import EchoKeyframeError, NotACineError
 from echokeyframe.families import Settings
 from echokeyframe.inference import Network, clip_passes, run_passes
 from echokeyframe.io import Source, source_name
 from echokeyframe.loading import Loaded, ReadOptions, load_source
+from echokeyframe.preprocessing import Prepared
 from echokeyframe.result import Result, failed_result
 
 _CURVE_DECIMALS = 4
@@ -63,19 +65,41 @@ class Detector:
 
     def find(self, clips: Sequence[Loaded], known: Sequence[Curves] | None = None) -> list[Detection]:
         """Step 2: find the events of a batch. `known` holds each clip's curves, if the network has given them."""
+        curves: Sequence[Curves | None] = known or [None] * len(clips)
+        if self.gate is None:
+            return self._best_panels([[panel.prepared for panel in clip.panels] for clip in clips], curves)
+        opinions = self.gate._best_panels(
+            [[panel.for_gate or panel.prepared for panel in clip.panels] for clip in clips], [None] * len(clips)
+        )
         jobs = [
-            clip_passes(self.settings, clip.prepared, None if known is None else known[number])
-            for number, clip in enumerate(clips)
+            clip_passes(self.settings, clip.panels[opinion.panel].prepared, None if opinion.panel else first)
+            for clip, opinion, first in zip(clips, opinions, curves, strict=True)
         ]
         detections = run_passes(self.settings, self.network, jobs)
-        if self.gate is None:
-            return detections
-        opinions = self.gate.find([Loaded(clip.clip, clip.for_gate or clip.prepared) for clip in clips])
-        return list(map(heed_gate, detections, opinions))
+        return [
+            replace(heed_gate(detection, opinion), panel=opinion.panel)
+            for detection, opinion in zip(detections, opinions, strict=True)
+        ]
+
+    def _best_panels(self, clips: Sequence[Sequence[Prepared]], known: Sequence[Curves | None]) -> list[Detection]:
+        """Analyse every panel of each clip, and choose one. `known` is about each clip's first panel."""
+        jobs = [
+            clip_passes(self.settings, prepared, None if number else first)
+            for panels, first in zip(clips, known, strict=True)
+            for number, prepared in enumerate(panels)
+        ]
+        detections, best = iter(run_passes(self.settings, self.network, jobs)), []
+        for panels in clips:
+            candidates = list(islice(detections, len(panels)))
+            number = choose_panel(candidates)
+            best.append(replace(candidates[number], panel=number))
+        return best
 
     def report(self, loaded: Loaded, detection: Detection, return_curves: bool = False) -> Result:
         """Step 3: the result, with its times, confidence and warnings."""
-        result = judged_result(loaded.clip, loaded.prepared, detection)
+        if loaded.other_panels:
+            detection = replace(detection, notices=(SEVERAL_PANELS, *detection.notices))
+        result = judged_result(loaded.clip, loaded.panels[detection.panel].prepared, detection)
         if return_curves:
             curves = detection.curves.items()
             result["curves"] = {name: np.round(curve.astype(float), _CURVE_DECIMALS).tolist() for name, curve in curves}

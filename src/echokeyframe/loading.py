@@ -1,11 +1,11 @@
 """From a source to the frames that the networks see."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from echokeyframe.clip import ClipInfo
+from echokeyframe.clip import Clip, ClipInfo
 from echokeyframe.io import ClipReader, Source, check_fps, check_tags
-from echokeyframe.preprocessing import Prepared, Preprocessing
+from echokeyframe.preprocessing import Prepared, Preprocessing, find_panels
 from echokeyframe.preprocessing.stitching import Stitcher, overlapping
 
 _PART_FRAMES = 1000
@@ -42,6 +42,12 @@ class Loaded:
     prepared: Prepared
     for_gate: Prepared | None = None
     """The same clip as the gate sees it, for a model that needs one."""
+    other_panels: tuple["Loaded", ...] = ()
+    """Where the picture shows several loops, `prepared` is the largest, and these are the rest."""
+
+    @property
+    def panels(self) -> tuple["Loaded", ...]:
+        return (self, *self.other_panels)
 
 
 def load_source(
@@ -49,9 +55,24 @@ def load_source(
 ) -> Loaded:
     """Read a source once, and prepare it for a model and for its gate."""
     reader = ClipReader(source, options.fps, options.crop, threads, options.tags)
-    stitchers = {settings: Stitcher(settings, options.crop) for settings in (own, gate or own)}
+    panels: list[dict[Preprocessing, Stitcher]] = []
     for start, part in overlapping(reader.parts(_PART_FRAMES)):
-        for stitcher in stitchers.values():
-            stitcher.add(start, part)
-    prepared = {settings: stitcher.whole(reader.info) for settings, stitcher in stitchers.items()}
-    return Loaded(reader.info, prepared[own], prepared[gate] if gate else None)
+        panels = panels or [
+            {settings: Stitcher(settings, crop) for settings in (own, gate or own)}
+            for crop in crops_to_analyse(part, own, options.crop)
+        ]
+        for stitchers in panels:
+            for stitcher in stitchers.values():
+                stitcher.add(start, part)
+    largest, *others = (
+        Loaded(reader.info, stitchers[own].whole(reader.info), stitchers[gate].whole(reader.info) if gate else None)
+        for stitchers in panels
+    )
+    return replace(largest, other_panels=tuple(others))
+
+
+def crops_to_analyse(clip: Clip, settings: Preprocessing, crop: Sequence[int] | None) -> Sequence[Sequence[int] | None]:
+    """The crop that was given, or that of each panel, largest first. None leaves it to the search for the sector."""
+    if crop is not None or settings.resize_only:
+        return [crop]
+    return find_panels(clip) or [None]

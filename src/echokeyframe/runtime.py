@@ -18,6 +18,7 @@ from echokeyframe.clip import Frames
 from echokeyframe.hub import GRAPH_FILE, weight_files
 
 INPUT_NAME = "pixel_values"
+TIE_LENGTH = 64
 _ONLY_FATAL_ERRORS = 4
 
 
@@ -55,20 +56,30 @@ class OnnxNetwork:
         return onnxruntime.InferenceSession(self._graph, options, providers=["CPUExecutionProvider"])
 
 
+def has_fresh_graph(checkpoint: Checkpoint) -> bool:
+    """False if there is no graph, or it is damaged, or it was made for other weights or another network."""
+    return _read_fresh_graph(checkpoint) is not None
+
+
 def open_graph(checkpoint: Checkpoint, threads: int | None = 1) -> OnnxNetwork | None:
-    """None if the checkpoint has no graph, or one that is damaged or was made for other weights or another network."""
+    """None unless the checkpoint has a fresh graph that this ONNX Runtime can run."""
+    files = _read_fresh_graph(checkpoint)
+    if files is None:
+        return None
+    try:
+        return OnnxNetwork(*files, threads)
+    except Exception:
+        # Such as a graph from a newer exporter. ONNX Runtime's errors share no narrower base class.
+        return None
+
+
+def _read_fresh_graph(checkpoint: Checkpoint) -> tuple[bytes, dict[str, bytes]] | None:
     if not (checkpoint.folder / GRAPH_FILE).is_file():
         return None
     graph, weights = (checkpoint.folder / GRAPH_FILE).read_bytes(), read_weights(checkpoint)
     # The tie is the last thing in the file, so it is checked without parsing a graph that may be damaged.
-    tie_length = 2 * hashlib.sha256().digest_size
-    if graph[-tie_length:] != graph_tie(graph[:-tie_length], checkpoint, weights):
-        return None
-    try:
-        return OnnxNetwork(graph, weights, threads)
-    except Exception:
-        # Such as a graph from a newer exporter. ONNX Runtime's errors share no narrower base class.
-        return None
+    is_fresh = graph[-TIE_LENGTH:] == graph_tie(graph[:-TIE_LENGTH], checkpoint, weights)
+    return (graph, weights) if is_fresh else None
 
 
 def read_weights(checkpoint: Checkpoint) -> dict[str, bytes]:

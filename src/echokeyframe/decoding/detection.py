@@ -19,6 +19,8 @@ class Detection:
     curves: Curves = field(default_factory=dict)
     """Per-frame curves worth showing. `phase` is high at ED and low at ES."""
     view: str | None = None
+    panel: int = field(default=0, kw_only=True)
+    """Which of the picture's panels these are from, counting from the largest."""
     axis: list[float] | None = None
     """The direction of contraction, for a model that gives a trajectory."""
     confidence: float = 1.0

@@ -25,7 +25,7 @@ from transformers import PreTrainedConfig
 from echokeyframe.checkpoint import BOOKKEEPING_KEYS, Checkpoint
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.hub import GRAPH_FILE
-from echokeyframe.runtime import INPUT_NAME, OnnxNetwork, graph_tie, read_weights
+from echokeyframe.runtime import INPUT_NAME, TIE_LENGTH, OnnxNetwork, graph_tie, read_weights
 
 if TYPE_CHECKING:
     from onnxscript import ir
@@ -208,7 +208,7 @@ def _tied(graph: onnx.ModelProto, checkpoint: Checkpoint, weights: Mapping[str, 
     onnx.helper.set_model_props(
         graph, {entry.key: entry.value for entry in graph.metadata_props if entry.key != _TIE_KEY}
     )
-    blank = "0" * 2 * hashlib.sha256().digest_size
+    blank = "0" * TIE_LENGTH
     # Protocol buffers that follow one another are read as one.
     last_entry = onnx.ModelProto(metadata_props=[onnx.StringStringEntryProto(key=_TIE_KEY, value=blank)])
     before = (graph.SerializeToString() + last_entry.SerializeToString()).removesuffix(blank.encode())
