@@ -32,9 +32,11 @@ def test_the_wheel_holds_everything_that_detection_needs(tmp_path):
     python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
-        assert {"echokeyframe/py.typed", "echokeyframe/demo/page.css", "echokeyframe/weights/lmp/README.md"} <= set(
-            wheel.namelist()
-        )
+        assert {
+            "echokeyframe/py.typed",
+            "echokeyframe/demo/static/page.js",
+            "echokeyframe/weights/lmp/README.md",
+        } <= set(wheel.namelist())
     code = """
 import sys
 sys.modules.update(dict.fromkeys(["accelerate", "datasets", "evaluate", "gradio", "pydantic"]))

@@ -1,9 +1,6 @@
-"""Open the Gradio demo in a browser."""
+"""Analyse and correct single clips in a browser."""
 
 import argparse
-
-from echokeyframe.cli.common import quiet_libraries
-from echokeyframe.errors import require_extra
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,8 +12,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    require_extra("demo")
     from echokeyframe.demo import launch
 
-    quiet_libraries()
     launch(arguments.host, arguments.port, arguments.model)

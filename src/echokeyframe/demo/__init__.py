@@ -4,6 +4,6 @@ from echokeyframe.errors import require_extra
 
 require_extra("demo")
 
-from echokeyframe.demo.app import launch  # noqa: E402
+from echokeyframe.demo.app import launch, running  # noqa: E402
 
-__all__ = ["launch"]
+__all__ = ["launch", "running"]
