@@ -26,6 +26,8 @@ class Detection:
     confidence: float = 1.0
     """The chance that these events, or this refusal, are right."""
     notices: tuple[Notice, ...] = ()
+    evidence: Mapping[str, float] = field(default_factory=dict)
+    """The signs that `confidence` rests on."""
 
 
 def alternate(keyframes: Iterable[Keyframe]) -> list[Keyframe]:

@@ -1,30 +1,46 @@
-"""The compact model's passes: one look at every clip, and a mirrored or a slower one where that is in doubt."""
+"""The compact model's passes: one look at every clip, and further ones where that leaves doubt."""
 
-import math
-from dataclasses import dataclass
-from statistics import fmean
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
+import cv2
 import numpy as np
 
+from echokeyframe.beats import Keyframe, cycle_length
 from echokeyframe.clip import VIEWS, Frames
-from echokeyframe.decoding import Curves, Detection, decode_heat, sure_view
+from echokeyframe.decoding import Curves, Detection, decode_heat
+from echokeyframe.decoding.evidence import beat_evidence, chance, refusal_evidence
 from echokeyframe.families.base import Passes, Settings
-from echokeyframe.result import cycle_length
 from echokeyframe.windows import resample
 
 FRAME_CURVES = ("phase", "systole", "ed", "es", "heart")
 
-_DOUBTFUL_HEART = (0.3, 0.95)
-"""A clip's mean heart curve between these may or may not show a heart."""
-_SURE_SCORE = 0.6
-_SLOW_STRIDE = 3
-_SHORTEST_SLOW_CLIP = 0.6
-"""As a share of `longest_cycle`. A shorter clip cannot hold both events of a slow beat."""
-_SHORTEST_SLOW_CYCLE = 0.9
-"""As a share of `longest_cycle`. If the slow pass finds a faster beat, the first pass saw it better."""
-_SLOW_SCORE_ALLOWANCE = 0.1
-"""A first pass that splits a slow beat can still score well, so the slow pass may score this much less and win."""
+_BEAT_WEIGHTS = {
+    "bias": 0.0,
+    "heart": 0.3,
+    "mean_score": 3.0,
+    "low_score": 2.0,
+    "systole_misfit": -8.0,
+    "unused_heat": -3.0,
+    "irregularity": -2.0,
+    "few_events": -1.0,
+    "coarseness": 0.0,
+    "disagreement": -3.0,
+}
+_REFUSAL_WEIGHTS = {"bias": 0.5, "heart": -0.5, "most_heart": -0.4, "shortness": 0.0}
+
+_BEYOND_DOUBT = 0.97
+"""A first look with this confidence is the only one."""
+_ZOOM = 1.15
+_SLOW_STRIDES = (3, 8)
+"""These bring a beat of up to about 500 frames into the range that the network was trained on."""
+_FEWEST_SLOW_FRAMES = 13
+_SHORTEST_SLOW_CYCLE = 0.8
+"""As a share of `longest_cycle`. If a slow pass finds a faster beat, the first look saw it better."""
+_SUREST_SLOW_HEART = 0.9
+"""Sped up, breathing looks more like a heartbeat, so a slow pass must be surer of the heart than a first look."""
+_APICAL = ("A4C", "A2C", "A3C")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -32,49 +48,83 @@ class CompactSettings(Settings):
     model_type: ClassVar[str] = "echokeyframe-compact"
 
     longest_cycle: int | None = 66
-    """Slower beats, in frames a cycle, are analysed again at a third of the frame rate."""
+    """Slower beats, in frames a cycle, are analysed again at a lower frame rate."""
     mirrored_window: int = 40
     """Clips up to this long hold little evidence and cost little, so they are averaged with their mirror image.
 
-    Unless this is 0, so is any clip that may or may not show a heart.
+    Unless this is 0, so is any clip that is in doubt.
     """
     view_threshold: float = 0.95
+    """The chance that a view needs, to be given. The apical views count together, and the likeliest is given."""
+    beat_weights: dict[str, float] = field(default_factory=_BEAT_WEIGHTS.copy)
+    """These turn the signs of `decoding.evidence` into the confidence of a result with beats."""
+    refusal_weights: dict[str, float] = field(default_factory=_REFUSAL_WEIGHTS.copy)
 
     def find_events(self, frames: Frames, fps: float | None) -> Passes[Detection]:
-        curves = yield frames
-        is_heart_in_doubt = _DOUBTFUL_HEART[0] < curves["heart"].mean() < _DOUBTFUL_HEART[1]
-        if len(frames) <= self.mirrored_window or (self.mirrored_window and is_heart_in_doubt):
-            curves = yield from _averaged_with_mirror(frames, curves)
-        first = self.decode(curves, fps)
-        slow = yield from self._slow_pass(frames, fps, first)
-        return slow or first
+        detection = yield from self._look(frames)
+        if self.longest_cycle is None:
+            return detection
+        for stride in _SLOW_STRIDES:
+            is_slow = (cycle_length(detection.keyframes) or 0) > self.longest_cycle * stride / _SLOW_STRIDES[0]
+            if len(frames) >= _FEWEST_SLOW_FRAMES * stride and (is_slow or detection.confidence < _BEYOND_DOUBT):
+                detection = yield from self._slow_look(frames, stride, detection, self.longest_cycle)
+        return detection
 
     def decode(self, curves: Curves, fps: float | None) -> Detection:
-        keyframes = decode_heat(curves["ed"], curves["es"], curves["systole"], curves["heart"])
-        shown = {name: curves[name] for name in FRAME_CURVES}
-        return Detection(keyframes, shown, sure_view(curves["view"], VIEWS, self.view_threshold))
+        return self._judge([curves])
 
-    def _slow_pass(self, frames: Frames, fps: float | None, first: Detection) -> Passes[Detection | None]:
+    def _look(self, frames: Frames) -> Passes[Detection]:
+        looks = [(yield frames)]
+        if len(frames) <= self.mirrored_window:
+            looks.append((yield frames[..., ::-1]))
+        detection = self._judge(looks)
+        if detection.confidence >= _BEYOND_DOUBT or not self.mirrored_window:
+            return detection
+        if len(looks) == 1:
+            looks.append((yield frames[..., ::-1]))
+        looks.append((yield _zoomed(frames)))
+        return self._judge(looks)
+
+    def _slow_look(self, frames: Frames, stride: int, first: Detection, longest_cycle: int) -> Passes[Detection]:
         """A beat of many frames barely changes from one to the next, and is clearer at a lower rate."""
-        longest, count = self.longest_cycle, len(frames)
-        if not longest or count < _SHORTEST_SLOW_CLIP * longest:
-            return None
-        if (cycle_length(first.keyframes) or math.inf) <= longest and _mean_score(first) > _SURE_SCORE:
-            return None
-        picks = np.linspace(0, count - 1, count // _SLOW_STRIDE + 1).round().astype(int)
-        curves = yield frames[picks]
-        if len(picks) <= self.mirrored_window:
-            curves = yield from _averaged_with_mirror(frames[picks], curves)
-        slow = self.decode({name: resample(curve, picks, count) for name, curve in curves.items()}, fps)
-        is_slow = (cycle_length(slow.keyframes) or 0) > _SHORTEST_SLOW_CYCLE * longest
-        is_sure = _mean_score(slow) > max(_SURE_SCORE, _mean_score(first) - _SLOW_SCORE_ALLOWANCE)
-        return slow if is_slow and is_sure else None
+        count = len(frames)
+        picks = np.linspace(0, count - 1, count // stride + 1).round().astype(int)
+        slow = yield from self._look(frames[picks])
+        is_slow = stride * (cycle_length(slow.keyframes) or 0) > _SHORTEST_SLOW_CYCLE * longest_cycle
+        is_better = not first.keyframes or slow.confidence > first.confidence
+        if not (is_slow and is_better and slow.curves["heart"].mean() > _SUREST_SLOW_HEART):
+            return first
+        curves = {name: resample(curve, picks, count) for name, curve in slow.curves.items()}
+        keyframes = _keyframes(curves)
+        return replace(slow, keyframes=keyframes, curves=curves) if keyframes else first
+
+    def _judge(self, looks: Sequence[Curves]) -> Detection:
+        """The events of the looks' mean curves, and how far to trust them."""
+        curves = {name: np.mean([look[name] for look in looks], axis=0) for name in looks[0]}
+        keyframes = _keyframes(curves)
+        if keyframes:
+            alone = [_keyframes(look) for look in looks] if len(looks) > 1 else []
+            evidence, weights = beat_evidence(keyframes, curves, alone), self.beat_weights
+        else:
+            evidence, weights = refusal_evidence(curves), self.refusal_weights
+        shown = {name: curves[name] for name in FRAME_CURVES}
+        return Detection(keyframes, shown, self._view(curves), confidence=chance(evidence, weights), evidence=evidence)
+
+    def _view(self, curves: Curves) -> str | None:
+        mean = np.average(curves["view"], axis=0, weights=curves["heart"] + 1e-6)
+        # A last class, for any other plane, has no name.
+        chances = dict(zip(VIEWS, mean.tolist(), strict=False))
+        groups = [_APICAL, *((view,) for view in VIEWS if view not in _APICAL)]
+        totals = {group: sum(chances[view] for view in group) for group in groups}
+        group = max(totals, key=totals.__getitem__)
+        return max(group, key=chances.__getitem__) if totals[group] >= self.view_threshold else None
 
 
-def _averaged_with_mirror(frames: Frames, curves: Curves) -> Passes[Curves]:
-    mirrored = yield frames[..., ::-1]
-    return {name: (curve + mirrored[name]) / 2 for name, curve in curves.items()}
+def _keyframes(curves: Curves) -> list[Keyframe]:
+    return decode_heat(curves["ed"], curves["es"], curves["systole"], curves["heart"])
 
 
-def _mean_score(detection: Detection) -> float:
-    return fmean([keyframe.score for keyframe in detection.keyframes] or [0])
+def _zoomed(frames: Frames) -> Frames:
+    size = frames.shape[1]
+    margin = round(size * (1 - 1 / _ZOOM) / 2)
+    return np.stack([cv2.resize(frame[margin:-margin, margin:-margin], (size, size)) for frame in frames])

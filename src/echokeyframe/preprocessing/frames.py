@@ -19,8 +19,20 @@ from echokeyframe.preprocessing.sector import (
     spread_sample,
 )
 
-MIN_PICTURES = 3
+MIN_PICTURES = 5
+"""Fewer cannot show a turn of the heart. Any motion in them would pass for the whole of a systole."""
 _FROZEN_HOLDS = 6
+"""A first or last picture that is held this many times as long as most was frozen on the scanner."""
+_SHORTEST_FREEZE = 3
+"""Repeats beyond the longest of the export's own holds. One or two are a stutter, after which the clock is right."""
+_ORDINARY_HOLDS = 90
+"""A percentile."""
+_FROZEN_VARIANCE = 0.05
+"""In squared grey levels."""
+_REPEAT_OF_NEIGHBOURS = 0.25
+"""A step is a repeat if it is under this share of the largest of the three steps on each side."""
+_REPEAT_OF_CLIP = 0.04
+"""Or under this share of the clip's large steps, which catches a long hold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +52,8 @@ class Prepared:
     notices: tuple[Notice, ...] = ()
     framings: tuple[Framing, ...] = ()
     """One for each scene."""
+    freezes: tuple[range, ...] = ()
+    """The source's frames that only repeat a picture, wherever one is held for far longer than the rest."""
 
 
 def prepare(
@@ -56,7 +70,7 @@ def prepare(
     Raises:
         EchoKeyframeError: `crop` is too small, or is not inside the picture.
     """
-    frames, positions, framings = [], [], []
+    frames, positions, framings, freezes = [], [], [], []
     for scene in split_scenes([] if settings.resize_only else find_cuts(clip.frames), clip.n_frames):
         framing = find_framing(replace(clip, frames=clip.frames[scene], times_s=None), settings, crop)
         if held and scene.start == 0 and held.is_like(framing):
@@ -66,6 +80,7 @@ def prepare(
         frames.append(pictures[is_new])
         positions.append(scene.start + _positions(is_new))
         framings.append(framing)
+        freezes += _freezes(is_new, scene.start)
     boxes = [framing.box for framing in framings]
     if len(boxes) > 1:
         boxes = list(compress(boxes, map(has_coherent_motion, frames))) or boxes
@@ -78,11 +93,23 @@ def prepare(
         crop=clip.to_source(around_all(boxes)) if crop is None else checked_crop(crop, clip),
         fps=None if clip.fps is None else clip.fps * ends[-1] / clip.n_frames,
         framings=tuple(framings),
+        freezes=tuple(freezes),
     )
 
 
 def around_all(boxes: Sequence[Box]) -> Box:
     return Box(*np.min(boxes, 0)[:2].tolist(), *np.max(boxes, 0)[2:].tolist())
+
+
+def _freezes(is_new: NDArray[np.bool_], first_frame: int) -> list[range]:
+    starts = first_frame + np.flatnonzero(is_new)
+    holds = np.diff(starts)
+    if len(holds) < MIN_PICTURES:
+        return []
+    usual = int(np.median(holds))
+    is_freeze = holds >= np.percentile(holds, _ORDINARY_HOLDS, method="lower") + _SHORTEST_FREEZE
+    # The hold on the first picture lies before every event, so it lengthens no beat.
+    return [range(starts[at] + usual, starts[at + 1]) for at in np.flatnonzero(is_freeze) if at > 0]
 
 
 def _positions(is_new: NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -118,8 +145,10 @@ def has_coherent_motion(frames: Frames) -> bool:
     change = (sample - sample.mean(0)).reshape(len(sample), -1)
     # A matrix product would wake BLAS's threads, which then spin and halve the speed of the network that follows.
     strengths = np.linalg.eigvalsh(np.einsum("ik,jk->ij", change, change))[1:]
-    is_frozen = strengths.sum() < 0.05 * change.size
-    return not is_frozen and bool(strengths[-1] > (1 + min(len(sample) / 12, 1)) * np.median(strengths))
+    is_frozen = strengths.sum() < _FROZEN_VARIANCE * change.size
+    # In noise all patterns are about equally strong. A few frames leave one less room to stand out.
+    prominence = 1 + min(len(sample) / 12, 1)
+    return not is_frozen and bool(strengths[-1] > prominence * np.median(strengths))
 
 
 def new_pictures(frames: Frames) -> NDArray[np.bool_]:
@@ -130,4 +159,5 @@ def new_pictures(frames: Frames) -> NDArray[np.bool_]:
     change = cv2.reduce(cv2.absdiff(rows[1:], rows[:-1]), 1, cv2.REDUCE_AVG, dtype=cv2.CV_32F)[:, 0]
     largest = sliding_window_view(np.pad(change, 3, "reflect"), 3).max(1)
     around = np.minimum(largest[: len(change)], largest[4:])
-    return np.concatenate([[True], change > np.maximum(0.25 * around, 0.04 * np.percentile(change, 90))])
+    least = np.maximum(_REPEAT_OF_NEIGHBOURS * around, _REPEAT_OF_CLIP * np.percentile(change, 90))
+    return np.concatenate([[True], change > least])

@@ -42,7 +42,7 @@ class CompactOutput(KeyframeOutput):
     heart: Tensor | None = None
     """The chance that a beating heart is in view."""
     view: Tensor | None = None
-    """(batch, frames, classes): the chance of each of `VIEWS` and of any other, which is the same for all frames of a window."""
+    """(batch, frames, classes): the chance of each of `VIEWS` and of any other. It is the same all through a window."""
 
 
 class CompactModel(KeyframeModel):

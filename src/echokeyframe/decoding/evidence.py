@@ -1,0 +1,96 @@
+"""The signs that a clip's events, or its refusal, are right, and the chance that they add up to.
+
+`scripts/fit_confidence.py` fits the weight of each sign.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+import numpy as np
+
+from echokeyframe.beats import Keyframe, cycle_length
+from echokeyframe.decoding.detection import Curves
+from echokeyframe.decoding.heat import find_peaks, log_odds
+
+Evidence = Mapping[str, float]
+
+_TOLERANCE = 0.1
+"""Two events within this share of a cycle are the same one."""
+_SUREST_HEART = 0.999
+_COARSE_CYCLE = 8
+"""In frames. Below this, one frame is more than the tolerance."""
+
+
+def beat_evidence(keyframes: Sequence[Keyframe], curves: Curves, other_looks: Sequence[Sequence[Keyframe]]) -> Evidence:
+    """Signs about events that were found in `curves`. `other_looks` holds those of each look at the clip alone."""
+    count = len(curves["heart"])
+    cycle = cycle_length(keyframes) or 2 * count
+    scores = [keyframe.score for keyframe in keyframes]
+    return {
+        "heart": float(log_odds(float(curves["heart"].mean()), _SUREST_HEART)),
+        "mean_score": fmean(scores),
+        "low_score": float(np.percentile(scores, 20)),
+        "systole_misfit": _systole_misfit(keyframes, curves),
+        "unused_heat": _unused_heat(keyframes, curves, cycle),
+        "irregularity": _irregularity(keyframes),
+        "few_events": 1 / len(keyframes),
+        "coarseness": min(_COARSE_CYCLE / cycle, 1),
+        "disagreement": fmean([1 - agreement(keyframes, look, count) for look in other_looks] or [0]),
+    }
+
+
+def refusal_evidence(curves: Curves) -> Evidence:
+    """Signs about a clip in whose `curves` no event was found."""
+    heart = curves["heart"]
+    return {
+        "heart": float(log_odds(float(heart.mean()), _SUREST_HEART)),
+        "most_heart": float(log_odds(float(np.percentile(heart, 90)), _SUREST_HEART)),
+        "shortness": 1 / math.sqrt(len(heart)),
+    }
+
+
+def chance(evidence: Evidence, weights: Mapping[str, float]) -> float:
+    """A logistic regression. `weights` has one entry for each sign, and `bias`."""
+    total = weights["bias"] + sum(weights[name] * value for name, value in evidence.items())
+    return 1 / (1 + math.exp(-total))
+
+
+def agreement(first: Sequence[Keyframe], second: Sequence[Keyframe], n_frames: int) -> float:
+    """The share of both lists' events that have a twin in the other. One on the clip's edge needs none."""
+    tolerance = math.ceil(_TOLERANCE * (cycle_length(first) or 2 * n_frames))
+    twins = lone = 0
+    for some, others in ((first, second), (second, first)):
+        known = {(other.type, other.frame) for other in others}
+        for kind, frame, *_ in some:
+            if any((kind, near) in known for near in range(frame - tolerance, frame + tolerance + 1)):
+                twins += 1
+            elif tolerance < frame < n_frames - 1 - tolerance or not others:
+                lone += 1
+    return twins / (twins + lone) if twins else 0.0
+
+
+def _systole_misfit(keyframes: Sequence[Keyframe], curves: Curves) -> float:
+    """How far the systole curve is from 1 between each ED and ES, and from 0 elsewhere, while a heart is in view."""
+    frames = np.arange(len(curves["systole"]))
+    after = [keyframes[0].type == "ES", *(keyframe.type == "ED" for keyframe in keyframes)]
+    is_systole = np.array(after)[np.searchsorted([keyframe.frame for keyframe in keyframes], frames, "right")]
+    weights = curves["heart"].astype(float) + 1e-6
+    # An event's own frame is half in systole.
+    weights[[keyframe.frame for keyframe in keyframes]] = 1e-6
+    return float(np.average(np.abs(curves["systole"] - is_systole), weights=weights))
+
+
+def _unused_heat(keyframes: Sequence[Keyframe], curves: Curves, cycle: float) -> float:
+    """The heat of the peaks that are near no event of their kind, for each event."""
+    tolerance = math.ceil(_TOLERANCE * cycle)
+    used = {(kind, frame + step) for kind, frame, *_ in keyframes for step in range(-tolerance, tolerance + 1)}
+    peaks = find_peaks(curves["ed"], curves["es"], sigma=tolerance / 4)
+    return min(sum(peak.heat for peak in peaks if (peak.type, peak.frame) not in used) / len(keyframes), 1)
+
+
+def _irregularity(keyframes: Sequence[Keyframe]) -> float:
+    """How much the cycles differ, as a share of their length. A missed or invented beat shows here."""
+    frames = np.array([keyframe.frame for keyframe in keyframes])
+    cycles = frames[2:] - frames[:-2]
+    return min(float(np.log(cycles).std()), 1) if len(cycles) > 1 else 0.0
