@@ -81,7 +81,9 @@ class Heartbeat:
         self._usual = median(self._trusted) if self._trusted else None
         self._can_compare = sum(cycle.events[0].type == "ED" for cycle in self._cycles.values()) > 1
         self.beats = [
-            self._beat(ed, es) for ed, es in pairwise(keyframes) if (ed.type, es.type) == ("ED", "ES") and not es.after_gap
+            self._beat(ed, es)
+            for ed, es in pairwise(keyframes)
+            if (ed.type, es.type) == ("ED", "ES") and not es.after_gap
         ]
 
     @property

@@ -102,7 +102,10 @@ def _chain_through(peaks: list[Peak], systole: NDArray, cycle: float) -> list[Ke
 
     # 2. A systole earns up_to[its ES] - up_to[its ED], so each peak can be paid its own half of that.
     odds = (log_odds(np.array([peak.heat for peak in peaks])) - log_odds(_EVEN_ODDS_HEAT)).tolist()
-    pay = [own + (up_to[peak.frame] if peak.type == "ES" else -up_to[peak.frame]) for own, peak in zip(odds, peaks, strict=True)]
+    pay = [
+        own + (up_to[peak.frame] if peak.type == "ES" else -up_to[peak.frame])
+        for own, peak in zip(odds, peaks, strict=True)
+    ]
 
     # 3. The best chain that ends on each peak either starts there, or goes on from an earlier peak of the other kind.
     earned: list[float] = []

@@ -40,6 +40,8 @@ _SHORTEST_SLOW_CYCLE = 0.8
 """As a share of `longest_cycle`. If a slow pass finds a faster beat, the first look saw it better."""
 _SUREST_SLOW_HEART = 0.9
 """Sped up, breathing looks more like a heartbeat, so a slow pass must be surer of the heart than a first look."""
+_ROUGHEST_SLOW_CLIP = 0.5
+"""The mean squared step over the variance. It is 2 for unrelated frames, and 0.1 for a wave of 20 frames."""
 _APICAL = ("A4C", "A2C", "A3C")
 
 
@@ -66,7 +68,7 @@ class CompactSettings(Settings):
             return detection
         for stride in _SLOW_STRIDES:
             is_slow = (cycle_length(detection.keyframes) or 0) > self.longest_cycle * stride / _SLOW_STRIDES[0]
-            if len(frames) >= _FEWEST_SLOW_FRAMES * stride and (is_slow or detection.confidence < _BEYOND_DOUBT):
+            if (is_slow or detection.confidence < _BEYOND_DOUBT) and _changes_slowly(frames, stride):
                 detection = yield from self._slow_look(frames, stride, detection, self.longest_cycle)
         return detection
 
@@ -122,6 +124,15 @@ class CompactSettings(Settings):
 
 def _keyframes(curves: Curves) -> list[Keyframe]:
     return decode_heat(curves["ed"], curves["es"], curves["systole"], curves["heart"])
+
+
+def _changes_slowly(frames: Frames, stride: int) -> bool:
+    """Whether frames `stride` apart are still alike. If not, skipping them would alias a fast beat into a slow one."""
+    if len(frames) < _FEWEST_SLOW_FRAMES * stride:
+        return False
+    coarse = np.stack([cv2.resize(frame, (16, 16), interpolation=cv2.INTER_AREA) for frame in frames[::stride]])
+    coarse = coarse.astype(np.float32)
+    return bool(np.square(np.diff(coarse, axis=0)).mean() < _ROUGHEST_SLOW_CLIP * coarse.var(0).mean())
 
 
 def _zoomed(frames: Frames) -> Frames:

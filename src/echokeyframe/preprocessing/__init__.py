@@ -1,18 +1,19 @@
 """Sector crop and scaling: one copy, for training and inference alike."""
 
 from echokeyframe.preprocessing.frames import (
+    MIN_PICTURES,
     Prepared,
     around_all,
     has_coherent_motion,
     new_pictures,
     prepare,
-    sector_outlines,
 )
 from echokeyframe.preprocessing.framing import Framing, Preprocessing, find_framing
 from echokeyframe.preprocessing.panels import find_panels
 from echokeyframe.preprocessing.scenes import find_cuts, split_scenes
 
 __all__ = [
+    "MIN_PICTURES",
     "Framing",
     "Prepared",
     "Preprocessing",
@@ -23,6 +24,5 @@ __all__ = [
     "has_coherent_motion",
     "new_pictures",
     "prepare",
-    "sector_outlines",
     "split_scenes",
 ]

@@ -14,8 +14,6 @@ from echokeyframe.notices import Notice
 from echokeyframe.preprocessing.framing import Framing, Preprocessing, checked_crop, find_framing
 from echokeyframe.preprocessing.scenes import find_cuts, split_scenes
 from echokeyframe.preprocessing.sector import (
-    find_sector,
-    measure_activity,
     spread_sample,
 )
 
@@ -121,20 +119,6 @@ def _positions(is_new: NDArray[np.bool_]) -> NDArray[np.float64]:
     positions[0] = holds[0] - 1 if first_is_frozen else 0
     positions[-1] = starts[-1] if last_is_frozen else len(is_new) - 1
     return positions
-
-
-def sector_outlines(clip: Clip, crop: Box) -> list[NDArray[np.uint8]]:
-    """For each frame, a mask of `crop` in source pixels: 1 on the sector, and 0 where scanners write text."""
-    cuts, outlines = find_cuts(clip.frames), []
-    for scene in split_scenes(cuts, len(clip.frames)):
-        frames = clip.from_source(crop).cut(clip.frames[scene])
-        sector = find_sector(measure_activity(frames))
-        # The sector's dim edges barely move, so give them some room.
-        sector = cv2.dilate(sector, np.ones((min(sector.shape) // 20 | 1,) * 2, np.uint8))
-        if cuts and not has_coherent_motion(frames):
-            sector[:] = 0  # A title card may name the patient.
-        outlines += [cv2.resize(sector, (crop.width, crop.height), interpolation=cv2.INTER_NEAREST)] * len(frames)
-    return outlines
 
 
 def has_coherent_motion(frames: Frames) -> bool:
