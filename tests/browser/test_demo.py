@@ -3,7 +3,6 @@ import http.client
 import json
 import os
 import signal
-import time
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -234,15 +233,14 @@ def test_downloads_are_trained_on(demo, open_known, loop, cine, command, tmp_pat
     assert (tmp_path / "run/model.safetensors").exists()
 
 
-def test_a_clip_and_its_edits_outlast_other_callers_and_the_server(demo, open_known, url, tmp_path):
+def test_a_clip_and_its_edits_outlast_other_callers_and_a_lost_connection(demo, open_known, url, tmp_path):
     open_known()
     demo.press("Shift+ArrowRight")
-    for caller in range(52):
-        call = json.dumps({"data": [None, "compact"], "session_hash": f"caller{caller}"}).encode()
+    for _ in range(52):
+        call = json.dumps({"data": [None, "compact"]}).encode()
         request = urllib.request.Request(f"{url}gradio_api/call/detect", call, {"Content-Type": "application/json"})
         event = json.load(urllib.request.urlopen(request))["event_id"]
-        assert event
-        time.sleep(0.02)
+        assert b"No file was sent" in urllib.request.urlopen(f"{request.full_url}/{event}").read()
     demo.page.context.set_offline(True)
     demo.press("Shift+ArrowRight")
     demo.click("Download CSV")

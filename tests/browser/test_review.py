@@ -136,7 +136,9 @@ def test_a_missing_or_replaced_clip_cannot_be_decided(tab, table, cine, tmp_path
     files.dicom(tmp_path / "doubtful.dcm", cine.frames[:40])
     with reviewing(tab, table):
         tab.expect_text("#stage-note", "worst.dcm: the file is missing")
-        tab.press("Enter", "n", "k")
+        tab.press("Enter", "n")
+        tab.expect_text("#message", "cannot be decided unseen")
+        tab.press("k")
         tab.expect_text("#stage-note", "doubtful.dcm: the file has changed")
         tab.press("Enter", "k")
         tab.expect_clip(HOSTILE)

@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from echokeyframe.io import example_path, write_video
-from echokeyframe.result import IRREGULAR_SHARE
 from echokeyframe.simulation import Cine, simulate
 
 _simulate = partial(simulate, size=320, plain=True)
-_PLAINLY_IRREGULAR = 2 * IRREGULAR_SHARE
-"""Far enough past the limit that an error of a frame or two does not hide it."""
+_PLAINLY_IRREGULAR = 0.3
+"""A cycle this share over the median stays irregular even if its EDs are found a frame or two out."""
 
 
 class Example(NamedTuple):

@@ -1,5 +1,6 @@
 """The Gradio page that holds the editor, and the routes that its script calls."""
 
+import json
 import re
 import signal
 import threading
@@ -27,6 +28,13 @@ _STATIC = Path(__file__).with_name("static")
 _START_SCRIPT = "import(new URL('editor/page/page.js', document.baseURI))"
 
 
+class _AsciiJson(JSONResponse):
+    """A file's name on disk need not be valid UTF-8."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content).encode()
+
+
 def editor_page(title: str, page_folder: Path) -> gr.Blocks:
     """The editor, with the `header.html`, `verdict.html` and `page.js` of `page_folder`."""
     slots = {name: (page_folder / f"{name}.html").read_text("utf-8") for name in ("header", "verdict")}
@@ -38,7 +46,7 @@ def editor_page(title: str, page_folder: Path) -> gr.Blocks:
 
 def editor_routes(page_folder: Path) -> FastAPI:
     """The routes that every editor needs. A page adds its own, and all are served below `/editor`."""
-    routes = FastAPI(openapi_url=None)
+    routes = FastAPI(openapi_url=None, default_response_class=_AsciiJson)
     routes.mount("/static", StaticFiles(directory=_STATIC))
     routes.mount("/page", StaticFiles(directory=page_folder))
 
@@ -49,7 +57,7 @@ def editor_routes(page_folder: Path) -> FastAPI:
     @routes.exception_handler(EchoKeyframeError)
     @routes.exception_handler(OSError)
     def explain(_: Request, error: Exception) -> Response:
-        return JSONResponse({"problem": str(error)}, status_code=400)
+        return _AsciiJson({"problem": str(error)}, status_code=400)
 
     return routes
 

@@ -33,7 +33,7 @@ function reelFor(showsWhole) {
     const query = new URLSearchParams({ name: file.name, model, whole: showsWhole });
     return request(`reel?${query}`, { method: "POST", body: file, signal });
   };
-  if (!reels.has(showsWhole) || reels.get(showsWhole).problem) reels.set(showsWhole, new Reel(send));
+  if (!reels.has(showsWhole) || reels.get(showsWhole).hasFailed) reels.set(showsWhole, new Reel(send));
   return reels.get(showsWhole);
 }
 

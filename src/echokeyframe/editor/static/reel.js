@@ -25,12 +25,14 @@ export class Reel {
   pictures = [];
   /** Why the clip, or the rest of its pictures, will not come. */
   problem = null;
+  /** The request itself failed, so another may do better. */
+  hasFailed = false;
   onchange = () => {};
   #stopper = new AbortController();
 
   /** `send(abortSignal)` makes the request. */
   constructor(send) {
-    this.finished = this.#read(send).catch((error) => this.#take({ problem: error.message }));
+    this.finished = this.#read(send).catch((error) => this.#take({ problem: error.message, hasFailed: true }));
   }
 
   stop() {

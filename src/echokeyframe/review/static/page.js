@@ -27,7 +27,7 @@ function reelOf(id, showsWhole) {
 function keepOnlyReelsOf(ids) {
   const wanted = ids.map((id) => addressOf(id, editor.showsWhole));
   for (const [address, reel] of reels) {
-    if (wanted.includes(address) && !reel.problem) continue;
+    if (wanted.includes(address) && !reel.hasFailed) continue;
     reel.stop();
     reels.delete(address);
   }
@@ -81,9 +81,9 @@ function showFilters() {
   for (const name of FILTERS) part(name).value = visit.filters[name] ?? part(name).options?.[0].value ?? "";
 }
 
-/** No clip is decided unseen. */
-function decide(frames) {
-  if (editor.reel?.pictures.length) move("decisions", { clip: place.clip, marks: frames, times_s: editor.clip.times_s });
+function decide(marks) {
+  if (editor.reel?.pictures.length) move("decisions", { clip: place.clip, marks, times_s: editor.clip.times_s });
+  else if (editor.reel?.problem) say("A clip cannot be decided unseen. Skip (K) moves on.", { isProblem: true });
 }
 
 function goBack() {
