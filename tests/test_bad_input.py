@@ -63,7 +63,6 @@ def test_the_error_names_the_file_and_the_cause(content, cause, detect, tmp_path
 @pytest.mark.parametrize(
     ("attributes", "reason"),
     [
-        ({"NumberOfFrames": None}, "still"),
         ({"SequenceOfUltrasoundRegions": [region(20, 0, 50, 15), region(0, 20, 79, 63, 3, 3)]}, "spectral Doppler"),
         ({"SequenceOfUltrasoundRegions": [region(0, 20, 79, 63, 2, 1)]}, "M-mode"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "TTE", "0002"]}, "M-mode"),

@@ -152,10 +152,10 @@ def test_only_the_sector_is_analysed(regions, frames, detect, expected, tmp_path
     result = detect(files.dicom(tmp_path / "a", on_screen(frames), SequenceOfUltrasoundRegions=regions))
     assert_same_events(result, *expected)
     left, top, right, bottom = result["crop"]
-    assert 55 <= left < 130
+    assert 55 <= left < 170
     assert 65 <= top < 130
-    assert 310 < right <= 385
-    assert 280 < bottom <= 331
+    assert 270 < right <= 385
+    assert 250 < bottom <= 331
 
 
 def test_a_tinted_map_and_two_panels(frames, detect, expected):

@@ -1,9 +1,14 @@
 """Tells formats apart by content, and checks that a video container holds all that it declares."""
 
 import io
+import os
 import re
 import struct
 from typing import BinaryIO
+
+from echokeyframe.errors import NotACineError
+
+VIDEO_FORMATS = ("mov", "avi", "asf", "matroska", "gif", "ogg", "flv", "mpeg", "mpegts", "mpegvideo", "h264", "hevc")
 
 _SIGNATURES = {
     "dicom": rb".{128}DICM|[\x02\x08]\x00[\x00-\x20]\x00(?:[A-Z]{2}|..\x00\x00)",
@@ -15,13 +20,24 @@ _SIGNATURES = {
     "ogg": rb"OggS",
     "flv": rb"FLV\x01",
     "mpeg": rb"\x00\x00\x01\xba",
-    "mpegts": rb"(?:G.{187}){2}G",
+    # Camcorders put a time before each packet, and broadcasts a checksum after it.
+    "mpegts": rb"(?:G.{187}){2}G|.{4}(?:G.{191}){2}G|(?:G.{203}){2}G",
+    "mpegvideo": rb"\x00\x00\x01\xb3",
+    "h264": rb"\x00{2,3}\x01[\x09\x27\x47\x67]",
+    "hevc": rb"\x00{2,3}\x01[\x40\x46]\x01",
     "npy": rb"\x93NUMPY",
     "nifti": rb".{344}n\+1\x00|.{4}n\+2\x00",
     "gzip": rb"\x1f\x8b",
-    "metaimage": rb"(?:ObjectType|NDims) *=",
-    "picture": rb"\xff\xd8\xff|\x89PNG|BM.{4}\x00{4}|II\*\x00|MM\x00\*|RIFF.{4}WEBP",
+    "zip": rb"PK\x03\x04",
+    "archive": rb"7z\xbc\xaf|Rar!\x1a|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|.{257}ustar",
+    "nrrd": rb"NRRD000[1-5]",
+    "metaimage": rb"(?:\w+ *=[^\n]*\n)*(?:ObjectType|NDims) *=",
+    "picture": rb"\xff\xd8\xff|\x89PNG|BM.{4}\x00{4}|II[*+]\x00|MM\x00[*+]|RIFF.{4}WEBP",
 }
+_HEAD_BYTES = 16384
+_MANY_DICOM_FRAMES = re.compile(rb"\x28\x00\x08\x00(?:IS.\x00|.\x00\x00\x00)(?:[2-9]|1\d)", re.DOTALL)
+"""The element Number of Frames, with a value above 1."""
+_TRANSPORT_PACKETS = (188, 192, 204)
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 
@@ -31,6 +47,26 @@ def sniff(file: BinaryIO) -> str | None:
     head = file.read(512)
     file.seek(0)
     return next((name for name, pattern in _SIGNATURES.items() if re.match(pattern, head, re.DOTALL)), None)
+
+
+def read_head(path: str | os.PathLike) -> bytes:
+    """The start of a file, or nothing for what is not a readable file."""
+    try:
+        if not os.path.isfile(path):
+            return b""
+        with open(path, "rb", buffering=0) as file:
+            return file.read(_HEAD_BYTES)
+    except OSError:
+        return b""
+
+
+def may_be_dicom_still(head: bytes) -> bool:
+    """Passes over most loops without parsing them, which would take minutes for an archive."""
+    return bool(re.match(_SIGNATURES["dicom"], head, re.DOTALL)) and not _MANY_DICOM_FRAMES.search(head)
+
+
+def archive() -> NotACineError:
+    return NotACineError("it is an archive of other files. Unpack it first.")
 
 
 def bytes_left(file: BinaryIO) -> int:
@@ -46,6 +82,8 @@ def is_cut_off(file: BinaryIO, container: str) -> bool:
     if container == "gif":
         file.seek(max(size - 64, 0))
         is_cut = not file.read().rstrip(b"\x00\r\n").endswith(b"\x00;")
+    elif container == "mpegts":
+        is_cut = all(size % packet for packet in _TRANSPORT_PACKETS)
     else:
         is_cut = _declared_size(file, container, size) > size
     file.seek(0)

@@ -2,29 +2,39 @@
 
 import math
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from difflib import get_close_matches
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from echokeyframe.clip import Clip, ClipInfo, Frames, Timing
 from echokeyframe.errors import EchoKeyframeError
+from echokeyframe.io.arrays import as_picture, decoders
+from echokeyframe.io.doppler import DopplerSearch, darken_flow
 from echokeyframe.io.opening import opened
-from echokeyframe.io.pixels import count_halvings, shrink, to_bytes
-from echokeyframe.io.sources import Source, source_name
-from echokeyframe.io.stream import Decode, Stream, check_size
+from echokeyframe.io.pixels import ByteScale, count_halvings, halved, luminance, shrink, square_pixels
+from echokeyframe.io.sources import Source, source_name, unwrapped
+from echokeyframe.io.stream import Decode, Stream, check_length, check_size
+from echokeyframe.notices import Notice
+
+if TYPE_CHECKING:
+    from echokeyframe.ecg import TraceReader
 
 Watcher = Callable[[Frames], object]
 """Is shown each full-size picture in turn: bytes, (H, W, 3) in RGB or (H, W) where the source is grey."""
 
 _FRAMES_A_TASK = 8
-_MOST_STRETCH = 4
-_T = TypeVar("_T")
+_PARALLEL_PIXELS = 200_000
+"""A smaller frame decodes in less time than it takes to hand it to a thread."""
+_TIMING_FLAGS = ("gif_timing", "bad_frame_times")
+"""Warnings that a given rate makes needless."""
+_Item, _Done = TypeVar("_Item"), TypeVar("_Done")
 
 
 class ClipReader:
@@ -43,11 +53,12 @@ class ClipReader:
         crop: Sequence[int] | None = None,
         threads: int = 1,
         tags: Sequence[str] = (),
+        ecg: bool = False,
         watch: Watcher | None = None,
     ) -> None:
         check_fps(fps)
-        self._source, self._fps, self._crop, self._threads, self._watch = source, fps, crop, threads, watch
-        self._tags = check_tags(tags)
+        self._source, self._fps, self._crop, self._threads = unwrapped(source), fps, crop, threads
+        self._tags, self._ecg, self._watch = check_tags(tags), ecg, watch
 
     def parts(self, length: int | None = None) -> Iterator[Clip]:
         """Consecutive clips of `length` frames, of which the last may be shorter. None gives one part.
@@ -61,37 +72,57 @@ class ClipReader:
             yield from self._parts_of_clip(self._source, length)
             return
         with opened(self._source, self._threads, self._tags) as stream:
-            pictures, count = self._shrunken(stream), 0
+            trace = self._trace_reader(stream)
+            pictures, to_bytes, count = self._shrunken(stream, trace), ByteScale(), 0
             while part := list(islice(pictures, length)):
                 start, count = count, count + len(part)
-                check_size(*stream.size, max(count, 2))
-                frames = _square_pixels(to_bytes(np.stack(part)), stream.pixel_aspect)
+                frames = square_pixels(to_bytes(np.stack(part)), stream.pixel_aspect)
                 del part
+                if start == 0 and count > 1 and stream.check_frames:
+                    stream.check_frames(frames)
                 yield Clip.of(frames, self._describe(stream, start, count))
             check_size(*stream.size, count)
-            self.info = self._describe(stream, 0, count)
+        self.info = self._describe(stream, 0, count)
+        if trace:
+            self.info = replace(self.info, r_wave_frames=trace.r_wave_frames(self.info))
+
+    def _trace_reader(self, stream: Stream) -> "TraceReader | None":
+        if not self._ecg or stream.r_wave_frames is not None:
+            return None
+        from echokeyframe.ecg import TraceReader
+
+        return TraceReader(stream.expected_frames, sparse=stream.is_dicom)
 
     def _parts_of_clip(self, clip: Clip, length: int | None) -> Iterator[Clip]:
         if self._fps is not None:
             clip = replace(clip, times_s=np.arange(clip.n_frames) / self._fps, timing="given")
+            clip = replace(clip, notices=_not_about_timing(clip.notices))
+        clip = replace(clip, tags={keyword: clip.tags.get(keyword) for keyword in self._tags} or clip.tags)
         length = length or clip.n_frames
         for start in range(0, clip.n_frames, length):
             times = None if clip.times_s is None else clip.times_s[start : start + length] - clip.times_s[start]
             yield replace(clip, frames=clip.frames[start : start + length], times_s=times)
         self.info = clip.info
 
-    def _shrunken(self, stream: Stream) -> Iterator[NDArray]:
-        crop, watch = self._crop, self._watch
-        crop_side = int(min(crop[2] - crop[0], crop[3] - crop[1])) if crop is not None and len(crop) == 4 else None
-        halvings = count_halvings(stream.size, crop_side)
-        size = (stream.size[0] >> halvings, stream.size[1] >> halvings)
+    def _shrunken(self, stream: Stream, trace: "TraceReader | None") -> Iterator[NDArray]:
+        halvings = count_halvings(stream.size, self._crop)
+        size, to_bytes = halved(stream.size, halvings), ByteScale()
 
-        def decode_both(decode: Decode) -> tuple[NDArray, NDArray | None]:
-            return shrink(decode(halvings), size), decode(None) if watch else None
+        def decode_both(numbered: tuple[int, Decode]) -> tuple[NDArray, NDArray | None]:
+            index, decode = numbered
+            is_wanted_whole = self._watch or (trace and trace.wants(index))
+            return shrink(luminance(decode(halvings, False)), size), decode(0, True) if is_wanted_whole else None
 
-        for small, full in _decode_all(stream, decode_both, self._threads):
-            if watch and full is not None:
-                watch(full if full.dtype == np.uint8 else to_bytes(full.astype(np.float32)))
+        is_parallel = stream.decodes_in_parallel and math.prod(stream.size) >= _PARALLEL_PIXELS
+        decoded = _map_in_order(decode_both, enumerate(darken_flow(stream)), self._threads if is_parallel else 1)
+        for index, (small, whole) in enumerate(decoded):
+            check_length(*stream.size, index + 1)
+            if whole is not None:
+                whole = to_bytes(whole)
+                if self._watch:
+                    self._watch(whole)
+                if trace and trace.wants(index):
+                    trace.add(index, whole)
             yield small
 
     def _describe(self, stream: Stream, start: int, stop: int) -> ClipInfo:
@@ -104,7 +135,7 @@ class ClipReader:
             region=stream.region,
             source=source_name(self._source),
             sop_instance_uid=stream.sop_instance_uid,
-            notices=tuple(stream.notices if self._fps is None or stream.timing == "unknown" else []),
+            notices=tuple(stream.notices) if self._fps is None else _not_about_timing(stream.notices),
             scanner_bpm=stream.scanner_bpm,
             spacings=stream.spacings,
             colour_doppler=stream.colour_doppler,
@@ -120,9 +151,10 @@ def read_clip(
     crop: Sequence[int] | None = None,
     threads: int = 1,
     tags: Sequence[str] = (),
+    ecg: bool = False,
     watch: Watcher | None = None,
 ) -> Clip:
-    """Decode the luminance of every frame, shrinking each as it comes.
+    """Decode the luminance of every frame, shrinking each as it comes. Colour flow is made as dark as blood.
 
     Args:
         source: one clip, in any of the forms that `docs/inputs.md` lists.
@@ -130,6 +162,7 @@ def read_clip(
         crop: the box that will be analysed. Nothing is cut here, but a small box keeps more detail.
         threads: how many frames may be decoded at once.
         tags: DICOM keywords whose values are wanted, as text. One that the source lacks is None.
+        ecg: also read the R waves of an ECG that is burned into the picture, unless the header gives them.
         watch: a function to show each full-size picture to. A `Clip` has none to show.
 
     Returns:
@@ -139,34 +172,59 @@ def read_clip(
         NotACineError: the source is sound, but is a still, a report, a volume or the like.
         EchoKeyframeError: the source cannot be read, or `fps` or `tags` is not valid.
     """
-    reader = ClipReader(source, fps, crop, threads, tags, watch)
+    reader = ClipReader(source, fps, crop, threads, tags, ecg, watch)
     (whole,) = reader.parts()
     return Clip.of(whole.frames, reader.info)
 
 
 class FrameReader:
-    """Shrinks live frames one at a time, as `read_clip` shrinks each of its own."""
+    """Shrinks the frames of one live feed, as `read_clip` shrinks each of its own.
+
+    Colour flow is darkened from the moment that it is recognised, since earlier frames have been given out.
+    """
 
     def __init__(self, crop: Sequence[int] | None = None) -> None:
-        self._crop = crop
+        self._crop, self._to_bytes = crop, ByteScale()
+        self._search: DopplerSearch | None = None
 
     def read(self, frame: Any) -> Clip:
-        """A clip of one frame, from a PIL image, an array or a tensor."""
-        (whole,) = ClipReader([frame, frame], crop=self._crop).parts()
-        return replace(whole, frames=whole.frames[:1])
+        """A clip of one frame, from a PIL image, an array or a tensor.
+
+        Raises:
+            EchoKeyframeError: `frame` is not one picture within the limits.
+        """
+        picture = as_picture(frame)
+        size = (picture.shape[1], picture.shape[0])
+        if self._search is None or self._search.source_size != size:
+            self._search = DopplerSearch(size)
+        (decode,) = decoders([picture])
+        self._search.look(decode)
+        halvings = count_halvings(size, self._crop)
+        small = shrink(luminance(self._search.darkening_flow(decode)(halvings, False)), halved(size, halvings))
+        return Clip(frames=self._to_bytes(small)[None], source_size=size, colour_doppler=self._search.was_found)
 
 
 def read_pictures(source: Source, indices: Collection[int] | None = None) -> Iterator[tuple[int, Frames]]:
-    """Each wanted frame's index and its full-size RGB picture, in source pixels."""
-    last = math.inf if indices is None else max(indices, default=-1)
-    with opened(source) as stream:
+    """The pictures of a source as they were recorded, colour and all.
+
+    Args:
+        source: one clip, but not a `Clip`, which has no full-size pictures.
+        indices: the frames that are wanted, or None for all.
+
+    Returns:
+        Each wanted frame's index and its RGB picture, in source pixels and in order.
+
+    Raises:
+        EchoKeyframeError: the source cannot be read.
+    """
+    last, to_bytes = math.inf if indices is None else max(indices, default=-1), ByteScale()
+    with opened(unwrapped(source)) as stream:
         for index, decode in enumerate(stream.frames):
             if index > last:
                 break
             if indices is None or index in indices:
-                picture = decode(None)
-                picture = picture if picture.dtype == np.uint8 else to_bytes(picture.astype(np.float32))
-                yield index, (np.array(picture) if picture.ndim == 3 else np.dstack([picture] * 3))
+                picture = to_bytes(decode(0, True))
+                yield index, (np.array(picture, order="C") if picture.ndim == 3 else np.dstack([picture] * 3))
 
 
 def usable_cores() -> int:
@@ -185,35 +243,32 @@ def check_tags(keywords: Iterable[str]) -> tuple[str, ...]:
         EchoKeyframeError: one is not a DICOM keyword, or its value cannot be given as text.
     """
     keywords = tuple(dict.fromkeys([keywords] if isinstance(keywords, str) else keywords))
+    if not keywords:
+        return ()
+    from pydicom.datadict import dictionary_VR, keyword_dict
+
     for keyword in keywords:
-        from difflib import get_close_matches
-
-        from pydicom.datadict import dictionary_VR, keyword_dict
-
         if not keyword or keyword not in keyword_dict:
             similar = get_close_matches(keyword, keyword_dict, n=1) or ["StudyInstanceUID"]
             raise EchoKeyframeError(f"'{keyword}' is not a DICOM keyword, such as {similar[0]}.")
-        if dictionary_VR(keyword).startswith(("SQ", "O", "UN")):
+        if re.search("SQ|UN|O[BDFLVW]", dictionary_VR(keyword)):
             raise EchoKeyframeError(f"{keyword} holds a sequence or binary data, which cannot be given as text.")
     return keywords
 
 
-def _decode_all(stream: Stream, work: Callable[[Decode], _T], threads: int) -> Iterator[_T]:
-    frames = iter(stream.frames)
-    if threads < 2 or not stream.decodes_in_parallel or math.prod(stream.size) < 200_000:
-        yield from map(work, frames)
+def _map_in_order(work: Callable[[_Item], _Done], items: Iterator[_Item], threads: int) -> Iterator[_Done]:
+    """Takes only a few items ahead, so that memory stays small."""
+    if threads < 2:
+        yield from map(work, items)
         return
     with ThreadPoolExecutor(threads) as pool:
-        while chunks := [chunk for _ in range(2 * threads) if (chunk := list(islice(frames, _FRAMES_A_TASK)))]:
-            for pictures in pool.map(lambda chunk: list(map(work, chunk)), chunks):
-                yield from pictures
+        while chunks := [chunk for _ in range(2 * threads) if (chunk := list(islice(items, _FRAMES_A_TASK)))]:
+            for done in pool.map(lambda chunk: list(map(work, chunk)), chunks):
+                yield from done
 
 
-def _square_pixels(frames: Frames, aspect: float) -> Frames:
-    if not 1.02 < max(aspect, 1 / max(aspect, 1e-9)) <= _MOST_STRETCH:
-        return frames
-    size = (round(frames.shape[2] * max(aspect, 1)), round(frames.shape[1] / min(aspect, 1)))
-    return np.stack([cv2.resize(frame, size) for frame in frames])
+def _not_about_timing(notices: Iterable[Notice]) -> tuple[Notice, ...]:
+    return tuple(notice for notice in notices if notice.flag not in _TIMING_FLAGS)
 
 
 def _times(stream: Stream, start: int, stop: int, fps: float | None) -> tuple[NDArray[np.float64] | None, Timing]:

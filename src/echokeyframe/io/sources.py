@@ -36,6 +36,9 @@ def source_name(source: Source) -> str | None:
     source = unwrapped(source)
     if isinstance(source, Clip):
         return source.source
+    if is_decoder(source):
+        # `datasets` notes the file here.
+        source = getattr(source.metadata, "path", None)
     return os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
 
 
@@ -45,6 +48,9 @@ def unwrapped(source: Source) -> Source:
         return source
     if "video" in source:
         return unwrapped(source["video"])
+    videos = [value for value in source.values() if is_decoder(value) or _is_undecoded(value)]
+    if len(videos) == 1:
+        return unwrapped(videos[0])
     return source.get("bytes") or source.get("path") or source
 
 
@@ -63,6 +69,10 @@ def is_pil_image(source: object) -> bool:
 
 def is_frame_list(source: object) -> bool:
     return isinstance(source, list | tuple) and len(source) > 0 and _is_frame(source[0])
+
+
+def _is_undecoded(value: object) -> bool:
+    return isinstance(value, Mapping) and value.keys() == {"bytes", "path"}
 
 
 def _is_frame(item: object) -> bool:

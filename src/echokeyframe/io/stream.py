@@ -1,36 +1,41 @@
-"""What every reader returns, and the limits that they share."""
+"""What every reader returns, and the limits and messages that they share."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from echokeyframe.clip import Box, Spacing, Timing
+from echokeyframe.clip import Box, Frames, Spacing, Timing
 from echokeyframe.errors import EchoKeyframeError, NotACineError
 from echokeyframe.notices import Notice
 
+MIN_SIDE = 16
+MAX_SIDE = 4096
 MAX_FRAMES = 250_000
 """Over an hour at 60 frames a second."""
-MAX_SIDE = 4096
-MIN_SIDE = 16
 MAX_TOTAL_PIXELS = 500_000_000_000
 """Over an hour of 1080p at 60 frames a second."""
+MAX_LOADED_BYTES = 4_000_000_000
+"""For the layouts that cannot be read a frame at a time."""
 
-Decode = Callable[[int | None], NDArray]
-"""Decodes one frame. Given None, it returns the full picture, grey or RGB.
+Decode = Callable[[int, bool], NDArray]
+"""Decodes one frame, as (H, W) or as (H, W, 3) in RGB, given a number of halvings and whether colour is wanted.
 
-Given a number of halvings, it may save work by returning luminance only, halved up to that many times.
+It may save work by halving the picture up to that many times, and by giving luminance where no colour is wanted.
 """
 
 
 @dataclass
 class Stream:
-    """An open source. A video fills in its times as its frames are read."""
+    """An open source. Fields that `ClipInfo` also has mean the same here. Some are filled in as frames are read."""
 
     size: tuple[int, int]
     frames: Iterable[Decode]
-    times_s: list[float] | NDArray[np.float64] | None = None
+    expected_frames: int | None = None
+    """From the header, which may be wrong."""
+    times_s: Sequence[float] | NDArray[np.float64] | None = None
     timing: Timing = "unknown"
     pixel_aspect: float = 1.0
     """A pixel's width over its height."""
@@ -43,21 +48,41 @@ class Stream:
     r_wave_frames: tuple[int, ...] | None = None
     colour_doppler: bool = False
     tags: dict[str, str | None] = field(default_factory=dict)
+    is_dicom: bool = False
     decodes_in_parallel: bool = False
+    check_frames: Callable[[Frames], None] | None = None
+    """Raises if the first frames show that the source is no cine, where its format cannot promise that."""
 
 
-def check_size(width: int, height: int, count: int | None = None) -> None:
-    if count is not None and count < 2:
-        raise NotACineError("it holds a still picture, not a cine." if count else "it holds no frames.")
+def check_sides(width: int, height: int) -> None:
     if min(width, height) < MIN_SIDE:
         raise EchoKeyframeError(f"its frames are {width} x {height} pixels, and each side must be at least {MIN_SIDE}.")
     if max(width, height) > MAX_SIDE:
         raise EchoKeyframeError(f"its frames are {width} x {height} pixels, and the limit is {MAX_SIDE} a side.")
-    if count and count > MAX_FRAMES:
+
+
+def check_size(width: int, height: int, count: int) -> None:
+    if count < 2:
+        raise NotACineError("it holds a still picture, not a cine." if count else "it holds no frames.")
+    check_sides(width, height)
+    check_length(width, height, count)
+
+
+def check_length(width: int, height: int, count: int) -> None:
+    if count > MAX_FRAMES:
         raise EchoKeyframeError(f"it has more than the limit of {MAX_FRAMES:,} frames.")
-    if count and count * width * height > MAX_TOTAL_PIXELS:
+    if count * width * height > MAX_TOTAL_PIXELS:
         raise EchoKeyframeError(f"its frames add up to more than the limit of {MAX_TOTAL_PIXELS:,} pixels.")
+
+
+def check_loadable(shape: Iterable[int], item_bytes: int) -> None:
+    if math.prod(map(int, shape)) * item_bytes > MAX_LOADED_BYTES:
+        raise EchoKeyframeError(f"its layout must be read whole, and the limit for that is {MAX_LOADED_BYTES:,} bytes.")
 
 
 def cut_off(detail: str) -> EchoKeyframeError:
     return EchoKeyframeError(f"the file is cut off or damaged ({detail}).")
+
+
+def volume() -> NotACineError:
+    return NotACineError("it is a 3D volume, not a 2D cine.")

@@ -1,24 +1,20 @@
-"""Writes cines as H.264 video or as DICOM."""
+"""Writes cines as H.264 video or as DICOM. Libraries are imported on use, since most commands only read."""
 
 import io
 import os
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import av
 import cv2
-import imagecodecs
-import numpy as np
 from PIL import Image
-from pydicom import Dataset, FileMetaDataset, uid
-from pydicom.encaps import encapsulate
-from pydicom.tag import Tag
-from pydicom.valuerep import DSfloat
 
 from echokeyframe.clip import Frames
 from echokeyframe.io.discovery import OUR_MARK
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 
 def write_video(
@@ -28,6 +24,8 @@ def write_video(
 
     A `marked` video is known as our own output, and `find_clips` passes over it.
     """
+    import av
+
     # FFmpeg would take the start of a relative path with a colon in it for a protocol.
     with av.open(os.path.abspath(path), "w", format="mp4", options={"movflags": "faststart"}) as container:
         track = container.add_stream("h264", Fraction(fps).limit_denominator(1001), {"crf": "18", "preset": preset})
@@ -44,8 +42,12 @@ def write_video(
         container.mux(track.encode())
 
 
-def cine_header(shape: tuple[int, ...], fps: float) -> Dataset:
+def cine_header(shape: tuple[int, ...], fps: float) -> "Dataset":
     """An ultrasound multi-frame header for (T, H, W) bytes, with no patient and no pixel data."""
+    from pydicom import Dataset, FileMetaDataset, uid
+    from pydicom.tag import Tag
+    from pydicom.valuerep import DSfloat
+
     header = Dataset()
     header.file_meta = FileMetaDataset()
     header.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
@@ -65,17 +67,19 @@ def _colour_jpeg(frame: Frames) -> bytes:
     return buffer.getvalue()
 
 
-_ENCODINGS: dict[str, tuple[uid.UID, Callable[[Frames], Any]]] = {
-    "jpeg": (uid.JPEGBaseline8Bit, _colour_jpeg),
-    "jpeg-ls": (uid.JPEGLSLossless, imagecodecs.jpegls_encode),
-    "jpeg2000": (uid.JPEG2000Lossless, partial(imagecodecs.jpeg2k_encode, codecformat="J2K", reversible=True)),
-    "raw": (uid.ExplicitVRLittleEndian, np.ndarray.tobytes),
-}
-
-
 def write_dicom(path: str | os.PathLike, frames: Frames, fps: float, encoding: str = "jpeg", repeats: int = 1) -> None:
     """Grey frames, played `repeats` times. The default, colour JPEG, is how most scanners store a loop."""
-    syntax, encode = _ENCODINGS[encoding]
+    import imagecodecs
+    from pydicom import uid
+    from pydicom.encaps import encapsulate
+
+    encodings: dict[str, tuple[uid.UID, Callable[[Frames], Any]]] = {
+        "jpeg": (uid.JPEGBaseline8Bit, _colour_jpeg),
+        "jpeg-ls": (uid.JPEGLSLossless, imagecodecs.jpegls_encode),
+        "jpeg2000": (uid.JPEG2000Lossless, partial(imagecodecs.jpeg2k_encode, codecformat="J2K", reversible=True)),
+        "raw": (uid.ExplicitVRLittleEndian, lambda frame: frame.tobytes()),
+    }
+    syntax, encode = encodings[encoding]
     encoded = [bytes(encode(frame)) for frame in frames] * repeats
     header = cine_header((len(encoded), *frames.shape[1:]), fps)
     header.file_meta.TransferSyntaxUID = syntax

@@ -1,0 +1,54 @@
+"""Checks that pictures follow one another in time, for the sources whose format does not say so."""
+
+import cv2
+import numpy as np
+
+from echokeyframe.clip import Frames
+from echokeyframe.errors import EchoKeyframeError, NotACineError
+
+_SAMPLES_AN_AXIS = 24
+_STEADIER = 1.5
+"""How much less a picture must vary along one axis than along both others, for that axis to be time."""
+_LEAST_VARIATION = 0.005
+"""An axis with a smaller share of the variance is a plain pattern, and shows nothing about time."""
+
+_THUMBNAIL = (48, 48)
+_COARSE = (7, 7)
+"""Detail coarser than this is the fan's shape and the gain, which unrelated pictures share."""
+_MOST_PAIRS = 64
+_LEAST_LIKENESS = 0.4
+"""Neighbouring frames of real cines correlate above this, and pictures from different clips below 0.3."""
+_UNLIKE_SHARE = 1 / 3
+"""An edited clip has a few cuts, but fewer than this."""
+
+
+def check_time_is_first(frames: Frames) -> None:
+    """The sector and its background stay in place, so a cine varies far less over time than across or down."""
+    picks = [np.linspace(0, length - 1, min(length, _SAMPLES_AN_AXIS)).astype(int) for length in frames.shape]
+    sample = frames[np.ix_(*picks)].astype(np.float32)
+    over_time, *over_space = (float(sample.var(axis).mean()) for axis in range(3))
+    steadiest, other = sorted(over_space)
+    if steadiest > _LEAST_VARIATION * sample.var() and min(over_time, other) > _STEADIER * steadiest:
+        raise EchoKeyframeError(
+            "its axes seem to be in another order: the picture holds still along an axis that should be its height or "
+            "width. Time must be first in an array, as (T, H, W), and last in NIfTI, as (W, H, T)."
+        )
+
+
+def check_related(frames: Frames) -> None:
+    """Numbered files may be the stills of a study, in which the anatomy jumps from one picture to the next."""
+    starts = np.unique(np.linspace(0, len(frames) - 2, _MOST_PAIRS).astype(int))
+    before, after = (np.stack([_detail(frame) for frame in frames[starts + step]]) for step in (0, 1))
+    # Text and scales are the same on any picture from one scanner, so only what changes counts.
+    spread = np.concatenate([before, after]).std(0)
+    changes = spread > 0.3 * np.percentile(spread, 90)
+    before, after = before[:, changes], after[:, changes]
+    scale = np.linalg.norm(before, axis=1) * np.linalg.norm(after, axis=1)
+    is_unlike = (before * after).sum(1) < _LEAST_LIKENESS * scale
+    if is_unlike.mean() > _UNLIKE_SHARE:
+        raise NotACineError("its pictures are unrelated stills, not the frames of one cine.")
+
+
+def _detail(frame: Frames) -> np.ndarray:
+    small = cv2.resize(frame, _THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.float32)
+    return small - cv2.blur(small, _COARSE)
