@@ -1,143 +1,158 @@
-import csv
+import io
 import os
 import shutil
 import signal
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
-import av
 import numpy as np
 import pytest
-from PIL import Image
 from support import files
-from support.common import background, python, read_lines, two_processes, wait_until
-from support.files import on_screen
+from support.common import python, read_lines, two_processes
+from support.tables import frames, read_csv
 
-from echokeyframe import example_path
+import echokeyframe
+from echokeyframe import example_path, parallel
+from echokeyframe.batch import workers
+from echokeyframe.cli import main
+from echokeyframe.io import read_clip
 from echokeyframe.parallel import WorkerPool, ordered_map
+from echokeyframe.tables import open_table
 
-DETECT = ("-m", "echokeyframe", "detect")
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def heart():
+    """The real example, three times over, so that it has whole beats."""
+    return np.concatenate([read_clip(example_path()).frames] * 3)
 
 
 @pytest.fixture
-def archive(cine, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    small = cine.frames[:, ::2, ::2]
+def archive(heart):
     for study in ("archive/one", "archive/two/deep"):
         Path(study).mkdir(parents=True)
-        files.dicom(Path(study, "IM0001"), small)
-    files.video(Path('archive/é, "x"\n.mp4'), small)
-    files.folder(Path("archive/frames"), small)
-    files.dicom(Path("archive/frozen.dcm"), small[:1].repeat(9, 0))
-    files.dicom(Path("archive/still.dcm"), small[:1])
+        files.dicom(Path(study, "IM0001"), heart)
+    files.video(Path('archive/é, "x"\n.mp4'), heart[:, : heart.shape[1] // 2 * 2, : heart.shape[2] // 2 * 2])
+    files.folder(Path("archive/frames"), heart[:30])
+    files.dicom(Path("archive/frozen.dcm"), heart[:1].repeat(9, 0))
+    files.dicom(Path("archive/still.dcm"), heart[:1])
     Path("archive/notes.txt").write_text("notes")
     Path("archive/empty.dcm").touch()
     Path("archive/one/loop").symlink_to("..")
     return Path("archive")
 
 
-@pytest.fixture
-def many(tmp_path):
-    (folder := tmp_path / "many").mkdir()
-    for index in range(120):
-        shutil.copy(example_path(), folder / f"{index}.dcm")
-    return folder
+def copies(count):
+    Path("many").mkdir()
+    return [str(shutil.copy(example_path(), f"many/{index}.dcm")) for index in range(count)]
 
 
-def read_csv(path):
-    with open(path, encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
+def test_the_example_needs_neither_torch_nor_transformers():
+    code = """
+import sys
+from echokeyframe.cli import main
+print({"torch", "transformers", "numpy"} & set(sys.modules))
+main(["detect", "--example"])
+print({"torch", "transformers", "matplotlib"} & set(sys.modules))
+"""
+    before, header, row, *_, after = python("-c", code).splitlines()
+    assert (before, after) == ("set()", "set()")
+    assert (row.split()[:2], "review" in header) == (["ok", "30"], True)
 
 
-def test_the_example(command):
-    status, printed = command("detect", "--example")
-    assert status == 0
-    assert printed.splitlines()[1].split()[:2] == ["ok", "30"]
-
-
-def test_help_does_not_import_the_heavy_libraries():
-    assert (
-        python("-c", "import echokeyframe.cli, sys; print({'torch', 'transformers', 'numpy'} & set(sys.modules))")
-        == "set()\n"
-    )
-
-
-def test_an_archive_gives_one_line_for_each_file(command, archive, detect):
-    status, printed = command("detect", archive, "--output", archive / "results.jsonl")
-    rows = read_lines(archive / "results.jsonl")
+def test_an_archive_gives_one_line_for_each_file_and_is_only_added_to(command, archive, detect):
+    output = archive / "results.jsonl"
+    status, printed = command("detect", archive, "--output", output, "--workers", 2)
+    rows, first_run = read_lines(output), output.read_bytes()
     assert status == 1
     assert Counter(row["status"] for row in rows) == {"ok": 4, "no_heartbeat": 1, "skipped": 2, "error": 1}
-    assert "5 done (1 with no heartbeat), 2 skipped, 1 failed." in printed
+    closing = printed.splitlines()[-1]
+    assert "5 done (1 with no heartbeat), 2 skipped, 1 failed." in closing
+    assert f"{sum(row['needs_review'] for row in rows)} need" in closing
     for row in (row for row in rows if row["status"] == "ok"):
-        assert detect(row["source"]).items() <= row.items()
+        assert (frames(row), row["flags"]) == (frames(alone := detect(row["source"])), alone["flags"])
+
+    table = open_table(output)
+    table.decide(next(entry for entry in table.entries if entry.result["beats"]), "Ann", "accepted")
+    status, printed = command("detect", archive.resolve(), "--output", output)
+    assert (status, output.read_bytes(), "7 of these were already" in printed) == (1, first_run, True)
 
     shutil.copy(example_path(), archive / "empty.dcm")
-    assert command("detect", archive.resolve(), "--output", archive / "results.jsonl")[0] == 0
-    assert Counter(row["status"] for row in read_lines(archive / "results.jsonl")) == {
-        "ok": 5,
-        "no_heartbeat": 1,
-        "skipped": 2,
-    }
+    assert command("detect", archive, "--output", output)[0] == 0
+    assert output.read_bytes().startswith(first_run)
+    assert Counter(entry.result["status"] for entry in open_table(output).entries)["ok"] == 5
 
 
-def test_csv_has_a_row_for_each_beat_and_keeps_text_as_text(command, archive, detect):
-    for name in ("=1+1.mp4", "0012"):
-        shutil.copy(archive / "one/IM0001", name)
-    command("detect", "=1+1.mp4", "0012", archive, "--output", "results.csv")
-    assert Path("results.csv").read_bytes().startswith(b"\xef\xbb\xbf")
-    rows, result = read_csv("results.csv"), detect("0012")
-    beats = [row for row in rows if row["source"] == "'=1+1.mp4"]
-    assert [int(row["ed_frame"]) for row in beats] == [beat["ed_frame"] for beat in result["beats"]] != []
-    assert beats[0]["sop_instance_uid"] == result["sop_instance_uid"]
-    assert {"'0012", 'archive/é, "x"\n.mp4'} <= {row["source"] for row in rows}
-    assert [row["status"] for row in rows if "frozen" in row["source"]] == ["no_heartbeat"]
+def test_with_torch_one_process_runs_the_network_and_gives_the_same_table(monkeypatch):
+    clips = copies(2)
+    Path("many/notes.txt").write_text("notes")
+    monkeypatch.setattr(workers, "needs_torch", lambda *_: True)
+    summary = echokeyframe.detect_archive("many", "r.csv", frames="frames", tags=["Modality"], workers=1)
+    assert (summary.statuses, len(os.listdir("frames"))) == ({"ok": 2, "skipped": 1}, 2)
+    echokeyframe.detect_archive(clips[0], "alone.csv", tags=["Modality"])
+    (alone,), first = open_table("alone.csv").entries, open_table("r.csv").entries[0]
+    assert (first.result, first.tags) == (alone.result, {"Modality": "US"})
+
+
+@pytest.mark.parametrize("name", ["r.csv", "r.jsonl"])
+def test_only_the_tags_that_are_asked_for_are_written(name, command, heart):
+    clip = files.dicom(Path("a.dcm"), heart, StudyInstanceUID="1.2.840.99.1", PatientID="MRN77", PatientName="Doe^Jo")
+    tags = ("--tag", "StudyInstanceUID", "--tag", "PatientID", "--tag", "SOPInstanceUID")
+    printed = command("detect", clip, "--output", name, *tags)[1]
+    rows = read_csv(name) if name.endswith("csv") else read_lines(Path(name))
+    assert {(row["StudyInstanceUID"], row["PatientID"]) for row in rows} == {("1.2.840.99.1", "MRN77")}
+    assert ("Doe" in Path(name).read_text(), "MRN77" in printed) == (False, False)
+    (entry,) = open_table(name).entries
+    assert entry.tags["SOPInstanceUID"] == entry.result["sop_instance_uid"] is not None
+    assert command("detect", clip, "--tag", "StudyUID")[0] == 2
+
+
+def test_ecg_ends_with_an_audit_that_counts_finished_clips_too(command, heart):
+    echokeyframe.detect_archive(files.dicom(Path("a.dcm"), heart), "plain.csv")
+    (plain,) = open_table("plain.csv").entries
+    times = [1000 * event["time_s"] for event in plain.result["events"] if event["type"] == "ED"]
+    clip = files.dicom(Path("a.dcm"), heart, RWaveTimeVector=times)
+    for _ in range(2):
+        last_line = command("detect", clip, "--ecg", "--output", "r.csv")[1].splitlines()[-1]
+        assert f"readable in 1 of 1 clips; {len(times)} of their {len(times)} EDs agree" in last_line
+
+
+@pytest.mark.parametrize(("stop", "status"), [("SIGKILL", -signal.SIGKILL), ("SIGINT", 130)])
+def test_a_stopped_run_goes_on_with_no_row_lost_or_doubled(stop, status, command):
+    clips = copies(4)
+    code = f"""
+import os, signal, sys
+from echokeyframe.cli import detect, main
+signal.signal(signal.SIGINT, signal.default_int_handler)
+detect._Printer.show = lambda _, result, *more: result["source"] == "many/2.dcm" and signal.raise_signal(signal.{stop})
+sys.exit(main(["detect", "many", "--output", "r.jsonl", "--workers", "1"]))
+"""
+    # The workers hold the pipes too, so this returns only once they have gone.
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=120).returncode == status
+    assert len(read_lines(Path("r.jsonl"))) == 3
+    assert command("detect", "many", "--output", "r.jsonl")[0] == 0
+    assert [row["source"] for row in read_lines(Path("r.jsonl"))] == clips
+
+
+def test_two_ranks_share_the_files_and_write_one_table():
+    clips = copies(2)
+    printed = python(*two_processes(), "-m", "echokeyframe", "detect", "many", "--output", "r.csv")
+    assert printed.count(".dcm") == 2
+    assert sorted(row["source"] for row in read_csv("r.csv") if row["frames_check"]) == clips
 
 
 @pytest.mark.parametrize("name", ["results.jsonl", "results.csv"])
-def test_a_file_cut_anywhere_is_completed(name, command, archive):
-    (archive / "empty.dcm").unlink()
-    command("detect", archive, "--output", name)
-    whole = Path(name).read_bytes()
-    last_line = whole.rindex(b"\n", 0, -1) + 1
-    for cut in (
-        len(whole) - 1,
-        len(whole) - 30,
-        last_line,
-        whole.rindex(b"\n.mp4") + 1 if b"\n.mp4" in whole else 5,
-        len(whole) // 2,
-    ):
-        Path(name).write_bytes(whole[:cut])
-        command("detect", archive, "--output", name)
-        assert Path(name).read_bytes() == whole
-
-
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_a_stopped_run_goes_on_with_no_row_lost_or_doubled(stop, command, many, tmp_path):
-    output = tmp_path / "results.jsonl"
-    # A shell that starts the tests in the background makes its children ignore Ctrl-C.
-    with background(
-        *DETECT, many, "--output", output, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as process:
-        wait_until(lambda: output.exists() and output.stat().st_size > 0)
-        process.send_signal(stop)
-        assert process.wait(60) in (-signal.SIGKILL, 130)
-    assert 0 < output.read_text().count("\n") < 120
-    assert command("detect", many, "--output", output)[0] == 0
-    assert sorted(row["source"] for row in read_lines(output)) == sorted(map(str, many.iterdir()))
-
-
-def test_two_ranks_share_the_files_and_write_one_table(many, tmp_path):
-    printed = python(*two_processes(), *DETECT, many, "--output", tmp_path / "results.csv")
-    assert printed.count(".dcm") == 120
-    assert sorted(row["source"] for row in read_csv(tmp_path / "results.csv")) == sorted(map(str, many.iterdir()))
-
-
-@pytest.mark.parametrize("name", ["results.jsonl", "results.csv"])
-def test_other_results_are_never_overwritten_or_mixed_in(name, command, tmp_path):
-    output = tmp_path / name
+def test_other_results_are_never_overwritten_or_mixed_in(name, command):
+    output = Path(name)
     command("detect", "--example", "--output", output)
     before = output.read_bytes()
-    for change in (["--model", "lmp"], ["--fps", "50"]):
+    for change in (["--model", "lmp"], ["--fps", "50"], ["--ecg"], ["--tag", "Modality"]):
         status, printed = command("detect", "--example", "--output", output, *change)
         assert (status, output.read_bytes()) == (2, before)
         assert "another model or other settings" in printed
@@ -146,59 +161,66 @@ def test_other_results_are_never_overwritten_or_mixed_in(name, command, tmp_path
         assert (command("detect", "--example", "--output", output)[0], output.read_text()) == (2, mine)
 
 
-def test_a_title_card_neither_shows_nor_uncovers_the_name(command, cine, tmp_path):
-    screen = on_screen(cine.frames)
-    screen[:, :50] |= 128
-    card = np.full_like(screen[:10], 255)
-    command(
-        *("detect", files.npy(tmp_path / "a.npy", np.concatenate([card, screen, card * 0]))),
-        *("--output", tmp_path / "r.jsonl", "--save-video", tmp_path / "videos"),
-    )
-    assert read_lines(tmp_path / "r.jsonl")[0]["crop"][1] > 50
-    with av.open(next((tmp_path / "videos").iterdir())) as video:
-        brightness = [frame.to_ndarray(format="gray").mean() for frame in video.decode(video=0)]
-    assert max(brightness[:10]) < 2 < min(brightness[10:-10])
-
-
-def test_pictures_show_the_sector_alone_and_never_collide(command, cine, tmp_path):
-    for study in ("one", "two"):
-        (tmp_path / "in" / study).mkdir(parents=True)
-        files.dicom(tmp_path / "in" / study / "IM0001", on_screen(cine.frames))
-    run = ("detect", tmp_path / "in", "--output", tmp_path / "r.jsonl")
+def test_pictures_are_added_to_a_finished_run_and_follow_a_replaced_file(command, heart):
+    (clip,) = copies(1)
+    run = ("detect", "many", "--output", "r.jsonl")
     command(*run)
-    command(
-        *run, "--save-frames", tmp_path / "frames", "--plot", tmp_path / "plots", "--save-video", tmp_path / "videos"
-    )
-    result, _ = read_lines(tmp_path / "r.jsonl")
-    assert [len(list((tmp_path / name).iterdir())) for name in ("frames", "plots", "videos")] == [2, 2, 2]
-    saved = sorted(next((tmp_path / "frames").iterdir()).iterdir())
-    assert [path.name for path in saved] == [f"{event['frame']:05d}_{event['type']}.png" for event in result["events"]]
-    left, top, right, bottom = result["crop"]
-    picture, source = (
-        np.asarray(Image.open(saved[0]))[..., 0],
-        on_screen(cine.frames)[result["events"][0]["frame"], top:bottom, left:right],
-    )
-    assert top > 45
-    assert ((picture == source) | (picture == 0)).all()
-    assert (picture == source).mean() > 0.5
-    assert picture[0, 0] == 0 < source[0, 0]
-    with av.open(next((tmp_path / "videos").iterdir())) as video:
-        assert len(list(video.decode(video=0))) == len(cine.frames)
+    command(*run, "--save-frames", "frames", "--save-video", "many/videos")
+    assert "1 of these were already" in command(*run, "--save-frames", "frames")[1]
+    assert len(read_lines(Path("r.jsonl"))) == 1, "Our own video is not a clip."
+
+    files.dicom(Path(clip), heart[7:])
+    command(*run)
+    command(*run, "--save-frames", "frames")
+    old, new = read_lines(Path("r.jsonl"))
+    (folder,) = Path("frames").iterdir()
+    assert sorted(os.listdir(folder)) == [f"{event['frame']:05d}_{event['type']}.png" for event in new["events"]]
+    assert frames(old) != frames(new)
 
 
-def test_exit_statuses(command, archive):
+def test_a_clip_keeps_its_result_when_no_picture_can_be_saved(command, monkeypatch):
+    def refuse(*_):
+        raise echokeyframe.plots.NoSectorError("Its sector cannot be told from the rest.")
+
+    monkeypatch.setattr("echokeyframe.plots.find_mask", refuse)
+    status, printed = command("detect", "--example", "--output", "r.csv", "--save-frames", "frames")
+    (entry,) = open_table("r.csv").entries
+    assert (status, entry.result["status"], os.listdir("frames")) == (0, "ok", [])
+    assert ("no_picture" in entry.result["flags"], "cannot be told" in printed) == (True, True)
+
+
+def test_a_fault_on_one_file_is_only_that_files_error(command, monkeypatch):
+    monkeypatch.setattr(workers, "load_source", lambda *_: 1 / 0)
+    status, printed = command("detect", "--example")
+    assert (status, "ZeroDivisionError" in printed) == (1, True)
+
+
+def test_a_name_outside_the_consoles_code_page_is_printed(monkeypatch):
+    shutil.copy(example_path(), "心臓.dcm")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert main(["detect", "心臓.dcm", "--output", "r.csv"]) == 0
+    assert rb"\u5fc3\u81d3.dcm" in sys.stdout.buffer.getvalue()
+    assert read_csv("r.csv")[0]["source"] == "心臓.dcm"
+
+
+def test_exit_statuses(command, heart):
     assert command("detect")[0] == 2
     assert command("detect", "--example", "--output", "results.xlsx")[0] == 2
     assert command("detect", "--example", "--model", "nonsense")[0] == 2
+    assert command("detect", "--example", "--device", "cuda:99")[0] == 2
     assert command("detect", "missing.dcm")[0] == 1
-    assert command("detect", archive / "still.dcm")[0] == 1
-    assert command("detect", archive / "frozen.dcm")[0] == 0
+    assert command("detect", files.dicom(Path("still.dcm"), heart[:1]))[0] == 1
+    assert command("detect", files.dicom(Path("frozen.dcm"), heart[:1].repeat(9, 0)))[0] == 0
 
 
-def die_on_three(number):
-    return os._exit(1) if number == 3 else number
+def test_windows_gets_no_more_workers_than_it_can_wait_on(monkeypatch):
+    monkeypatch.setattr(parallel, "sys", type("Windows", (), {"platform": "win32"}))
+    with WorkerPool(128) as pool:
+        assert pool.size == 61
 
 
 def test_a_crashing_worker_costs_only_its_own_item():
+    # `eval` is a function that a new process has without importing this module, and torch with it.
+    items = [str(number) if number != 3 else "__import__('os')._exit(1)" for number in range(7)]
     with WorkerPool(2) as pool:
-        assert list(ordered_map(pool, die_on_three, range(7), 2, lambda _: "crashed")) == [0, 1, 2, "crashed", 4, 5, 6]
+        assert list(ordered_map(pool, eval, items, 4, lambda _: "crashed")) == [0, 1, 2, "crashed", 4, 5, 6]

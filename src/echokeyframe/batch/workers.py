@@ -1,4 +1,7 @@
-"""Analyses many files at once. On a CPU each worker does all of a clip's work; with a GPU, workers only decode."""
+"""Analyses many files at once.
+
+With ONNX Runtime each worker does all of a clip's work; with torch it only decodes and draws.
+"""
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +10,7 @@ from typing import NamedTuple
 
 from echokeyframe.batch.pictures import Pictures
 from echokeyframe.checkpoint import Checkpoint, find_checkpoint
-from echokeyframe.detector import open_detector
+from echokeyframe.detector import needs_torch, open_detector
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.flow import Detector, unreadable_result
 from echokeyframe.loading import Loaded, ReadOptions, load_source
@@ -20,6 +23,7 @@ _RESULTS_AHEAD = 32
 """For each worker. Results are small, and a long queue keeps the others busy while one is on a long clip."""
 _CLIPS_AHEAD = 4
 """For each worker, where decoded clips wait for the network."""
+_WORKERS_PER_NETWORK_THREAD = 3
 
 
 class Analysed(NamedTuple):
@@ -56,14 +60,16 @@ def analyse_files(job: Job, paths: Sequence[str], workers: int) -> Generator[Ana
         yield _analyse(job, open_detector(job.checkpoint, job.device, workers), paths[0], threads=workers)
     elif paths:
         with WorkerPool(min(workers, len(paths))) as pool:
-            if job.device == "cpu":
-                yield from ordered_map(pool, partial(_in_worker, job), paths, _RESULTS_AHEAD * pool.size, _crashed)
-            else:
+            if needs_torch(job.checkpoint, job.device):
                 yield from _with_one_network(job, paths, pool)
+            else:
+                yield from ordered_map(pool, partial(_in_worker, job), paths, _RESULTS_AHEAD * pool.size, _crashed)
 
 
 def _with_one_network(job: Job, paths: Sequence[str], pool: WorkerPool) -> Iterator[Analysed]:
-    detector, ahead = open_detector(job.checkpoint, job.device, threads=1), _CLIPS_AHEAD * pool.size
+    """torch takes half a gigabyte and a share of the GPU in each process that loads it, so only this one does."""
+    detector = open_detector(job.checkpoint, job.device, threads=max(pool.size // _WORKERS_PER_NETWORK_THREAD, 1))
+    ahead = _CLIPS_AHEAD * pool.size
     read = partial(_read, job, *_preprocessing(detector))
     clips = ordered_map(pool, read, paths, ahead, lambda path: _Read(path, identify(path), _crashed(path).result))
     results: Iterator[Analysed] = (_detect(job, detector, clip) for clip in clips)

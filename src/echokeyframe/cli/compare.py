@@ -2,7 +2,7 @@
 
 import argparse
 
-from echokeyframe.cli.reports import add_report_arguments, check_outputs, deliver, wrapped
+from echokeyframe.cli.reports import BIASES, add_report_arguments, check_outputs, deliver, wrapped
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     check_outputs(arguments)
     report = compare_tables(arguments.a, arguments.b)
-    deliver(report, arguments, f"A is {report['a']}, and B, the reference, is {report['b']}. A bias is A minus B.")
+    heading = f"A is {report['a']}, and B, the reference, is {report['b']}. A bias is A minus B."
+    deliver(report, arguments, heading, BIASES)
     if "ecg" in report:
         audit = EcgAudit(**report["ecg"])
         print(wrapped(f"{audit} Clips with an ES on an R wave, a sign of a swap: {audit.swapped_clips}."))

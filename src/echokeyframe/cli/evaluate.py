@@ -3,7 +3,7 @@
 import argparse
 
 from echokeyframe.cli.common import DATA_HELP, add_model_arguments, positive_int
-from echokeyframe.cli.reports import add_report_arguments, check_outputs, deliver
+from echokeyframe.cli.reports import ERRORS, add_report_arguments, check_outputs, deliver
 from echokeyframe.errors import require_extra
 
 
@@ -34,4 +34,5 @@ def run(arguments: argparse.Namespace) -> None:
         revision=arguments.revision,
         device=arguments.device,
     )
-    deliver(report, arguments, f"{report['a']} against the labels. Split: {report['split']}. A late bias is positive.")
+    heading = f"{report['a']} against the labels. Split: {report['split']}. A late bias is positive."
+    deliver(report, arguments, heading, ERRORS)

@@ -3,13 +3,41 @@
 import argparse
 import textwrap
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from echokeyframe.cli.common import format_table, printable
 from echokeyframe.errors import EchoKeyframeError
 
 _WIDTH = 80
-_LONGEST_VIEW = 15
+_LONGEST_VIEW = 12
+
+
+class ByView(NamedTuple):
+    """What the short table gives for each view, besides F1."""
+
+    columns: dict[str, tuple[str, str]]
+    """Each heading's figure, and its format."""
+    legend: str
+
+
+ERRORS = ByView(
+    {
+        "precision": ("precision", "{:.3f}"),
+        "recall": ("recall", "{:.3f}"),
+        "ED MAE": ("ed_gt_mae_frames", "{:.2f}"),
+        "ES MAE": ("es_gt_mae_frames", "{:.2f}"),
+    },
+    "MAE is the papers' error: the frames from a label to the nearest prediction.",
+)
+BIASES = ByView(
+    {
+        "ED bias": ("ed_bias_frames", "{:+.2f}"),
+        "ED SD": ("ed_sd_frames", "{:.2f}"),
+        "ES bias": ("es_bias_frames", "{:+.2f}"),
+        "ES SD": ("es_sd_frames", "{:.2f}"),
+    },
+    "Bias and SD are those of the matched pairs, in frames.",
+)
 
 
 def add_report_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +57,7 @@ def check_outputs(arguments: argparse.Namespace) -> None:
             raise EchoKeyframeError(f"{path} exists, and is not an earlier report. Choose another name.")
 
 
-def deliver(report: dict[str, Any], arguments: argparse.Namespace, heading: str) -> None:
+def deliver(report: dict[str, Any], arguments: argparse.Namespace, heading: str, by_view: ByView) -> None:
     """Write the files that were asked for, and print the report."""
     from echokeyframe.evaluation.report import save_report, save_rows
 
@@ -45,7 +73,7 @@ def deliver(report: dict[str, Any], arguments: argparse.Namespace, heading: str)
 
     views = report["views"]
     print(wrapped(heading), end="\n\n")
-    print(format_table(_every_figure(views)) if arguments.all_figures else _main_figures(views))
+    print(format_table(_every_figure(views)) if arguments.all_figures else _main_figures(views, by_view))
     skipped = "; ".join(f"{count} because {reason}" for reason, count in report["skipped"].items())
     for note in [*([f"Skipped {skipped}."] if skipped else []), *report.get("notes", [])]:
         print(wrapped(note))
@@ -55,17 +83,14 @@ def wrapped(text: str) -> str:
     return textwrap.fill(printable(text), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
 
 
-def _main_figures(views: dict[str, Any]) -> str:
-    baseline = {"figures": views["all"]["every_8th_frame"], "intervals": {"f1": None}}
+def _main_figures(views: dict[str, Any], shown: ByView) -> str:
+    baseline = {"figures": views["all"]["every_8th_frame"], "intervals": {"f1": None}, "clips": 0}
     groups = {f"{printable(name)[:_LONGEST_VIEW]} ({group['clips']})": group for name, group in views.items()}
-    by_view = [["view (clips)", "F1 [95 %]", "precision", "recall", "ED error", "ES error"]]
+    by_view = [["view (clips)", "F1 [95 %]", *shown.columns]]
     for name, group in {**groups, "every 8th frame": baseline}.items():
-        figures = group["figures"]
-        shares = [_number(figures[share], "{:.3f}") for share in ("precision", "recall")]
-        errors = [_number(figures[f"{kind}_gt_mae_frames"], "{:.2f}") for kind in ("ed", "es")]
-        by_view.append([name, _with_interval(group, "f1", "{:.3f}"), *shares, *errors])
-    legend = "An error is the mean number of frames from a label to the nearest event."
-    parts = [format_table(by_view) + "\n" + legend, _agreement(views["all"]["figures"])]
+        cells = [_number(group["figures"][figure], style) for figure, style in shown.columns.values()]
+        by_view.append([name, _with_interval(group, "f1", "{:.3f}"), *cells])
+    parts = [format_table(by_view) + "\n" + shown.legend, _agreement(views["all"]["figures"])]
     return "\n\n".join(filter(None, parts)) + "\n" + _refusals(views["all"]["figures"])
 
 
@@ -77,15 +102,16 @@ def _agreement(figures: dict[str, float | None]) -> str:
                 signed, plain = f"{{:+.{decimals}f}}", f"{{:.{decimals}f}}"
                 low, high = (_number(figures[f"{kind}_loa_{end}_{unit}"], signed) for end in ("low", "high"))
                 bias, sd = _number(figures[f"{kind}_bias_{unit}"], signed), _number(figures[f"{kind}_sd_{unit}"], plain)
-                pairs = _number(figures[f"{kind}_matched_count"], "{:.0f}")
-                rows.append([kind.upper(), pairs, unit, bias, sd, "-" if sd == "-" else f"{low} to {high}"])
+                # Clips with no frame rate have pairs in frames only, so the count is not repeated for ms.
+                name = [kind.upper(), f"{figures[f'{kind}_matched_count']:.0f}"] if unit == "frames" else ["", ""]
+                rows.append([*name, unit, bias, sd, "-" if sd == "-" else f"{low} to {high}"])
     return format_table(rows) if len(rows) > 1 else ""
 
 
 def _refusals(figures: dict[str, float | None]) -> str:
     kinds = {"hearts_refused": "hearts", "no_heart_refused": "clips with no heart"}
     shares = [f"{figures[name]:.1%} of {kind}" for name, kind in kinds.items() if figures[name] is not None]
-    return f"No events were given for {', and '.join(shares)}."
+    return f"Refused: {', and '.join(shares)}."
 
 
 def _every_figure(views: dict[str, Any]) -> list[list[str]]:
@@ -100,7 +126,8 @@ def _every_figure(views: dict[str, Any]) -> list[list[str]]:
 
 def _with_interval(group: dict[str, Any], name: str, style: str) -> str:
     value, interval = _number(group["figures"][name], style), group["intervals"][name]
-    return f"{value} [{style.format(interval[0])}, {style.format(interval[1])}]" if interval else value
+    has_spread = group["clips"] > 1  # One clip, resampled, would seem certain.
+    return f"{value} [{style.format(interval[0])}, {style.format(interval[1])}]" if interval and has_spread else value
 
 
 def _number(value: float | None, style: str) -> str:

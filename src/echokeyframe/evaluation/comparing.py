@@ -24,7 +24,8 @@ def compare_tables(a: str | os.PathLike[str], b: str | os.PathLike[str]) -> Repo
     Args:
         a: A results table or label file, with its readers' decisions applied. `FILE@WHO` takes one reader's events,
             the `model`'s, or those that are `checked`.
-        b: The same, or a bare WHO or `ecg`, which means that of A's table. A plain A then means the model.
+        b: The same, or a bare WHO or `ecg`, which means that of A's table. Within one table, a plain side is
+            the model.
 
     Returns:
         A report with the layout of `evaluate_model`'s, which `json.dumps` accepts.
@@ -34,12 +35,13 @@ def compare_tables(a: str | os.PathLike[str], b: str | os.PathLike[str]) -> Repo
     """
     a, b = os.fspath(a), os.fspath(b)
     table, who = split_who(a)
-    if _is_bare_name(b):
-        a, b = f"{table}@{who or 'model'}", f"{table}@{b}"
-    other_table, other_who = split_who(b)
-    if other_table.resolve() == table.resolve() and other_who:
-        a = f"{table}@{who or 'model'}"
-        if other_who.casefold() == "ecg":
+    if not table.is_file():
+        raise EchoKeyframeError(f"{a}: {'it is a folder, not a table' if table.is_dir() else 'No such file'}.")
+    other_table, other_who = (table, b) if _is_bare_name(b) else split_who(b)
+    if other_table.resolve() == table.resolve() and (who or other_who):
+        # A table with its decisions applied would be compared with those very decisions.
+        a, b = f"{table}@{who or 'model'}", f"{table}@{other_who or 'model'}"
+        if (other_who or "").casefold() == "ecg":
             return _against_ecg(table, a)
 
     first, second = read_labels(a, for_comparison=True), read_labels(b, for_comparison=True)

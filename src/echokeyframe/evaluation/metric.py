@@ -1,13 +1,6 @@
 """The same figures as an `evaluate` metric."""
 
-# The check for the extra has to come before its imports.
-# ruff: noqa: E402
-
 from typing import Any
-
-from echokeyframe.errors import require_extra
-
-require_extra("train")
 
 import evaluate
 from datasets import Features, List, Value

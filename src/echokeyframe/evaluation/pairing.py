@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from pathlib import PureWindowsPath
 
 from echokeyframe.tables import Label
 from echokeyframe.tables.identity import RealPaths
@@ -21,7 +22,10 @@ def pair_clips(first: Sequence[Label], second: Sequence[Label]) -> list[tuple[La
         lambda label: label.content_id,
         lambda label: label.sop_instance_uid,
     ]
-    names: list[Callable[[Label], Hashable]] = [lambda label: label.name, lambda label: label.path.name]
+    names: list[Callable[[Label], Hashable]] = [
+        lambda label: label.name,
+        lambda label: PureWindowsPath(label.name).name,
+    ]
     partners: dict[int, int] = {}
     for clue in (*clues, *names):
         taken = set(partners.values())

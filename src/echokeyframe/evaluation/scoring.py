@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from datasets import Dataset
 from tqdm.auto import tqdm
 
-from echokeyframe.data.labelling import Example, Labelling, read_row, reason_for
+from echokeyframe.data.labelling import Example, Labelling, describe_overruns, read_row, reason_for
 from echokeyframe.data.schema import Row, has_labels
 from echokeyframe.data.sources import DataSource, SimulatedSource, describe_skipped, load_sources, parse_source
 from echokeyframe.detector import open_detector
@@ -95,7 +95,7 @@ def score_rows(detector: Detector, rows: Sequence[Row] | Dataset) -> Scores:
         except EchoKeyframeError as error:
             return reason_for(error)
 
-    scored, skipped = [], Counter[str]()
+    scored, skipped, overruns = [], Counter[str](), 0
     with ThreadPoolExecutor(usable_cores()) as pool:
         loaded = tqdm(ordered_map(pool, load, rows, 2 * usable_cores()), "Evaluating", len(rows), disable=None)
         for number, outcome in enumerate(loaded):
@@ -103,10 +103,11 @@ def score_rows(detector: Detector, rows: Sequence[Row] | Dataset) -> Scores:
                 skipped[outcome] += 1
                 continue
             clip, labelling = outcome
+            overruns += labelling.overran
             result = detector.report(clip, detector.find([clip])[0])
             comparison = _against(labelling, result["ed_frames"], result["es_frames"], result["fps"])
             scored.append(Scored(result["source"] or f"simulated clip {number}", comparison))
-    return Scores(scored, skipped, [])
+    return Scores(scored, skipped, [describe_overruns(overruns)] if overruns else [])
 
 
 def compare(model: "KeyframeModel", example: Example) -> Comparison:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,8 @@ class Entry:
     conflict: str | None = None
     """How its rows contradict each other, naming their line. `result` cannot then be trusted."""
     line: int = 0
+    other_tags: tuple[dict[str, Any], ...] = ()
+    """The same columns on each of its rows where they differ from `tags`."""
 
     @property
     def content_id(self) -> str | None:
@@ -182,19 +184,16 @@ def _entry(analyses: list[Analysis], table: Path) -> Entry:
     for other in entries:
         if conflict := other.conflict or _difference(entry, other, table):
             return replace(entry, conflict=conflict)
-    return entry
+    return replace(entry, other_tags=tuple(tags for other in entries for tags in (other.tags, *other.other_tags)))
 
 
 def _single_entry(analysis: Analysis, table: Path) -> Entry:
     stored = analysis.read()
-    tags: dict[str, Any] = {}
-    extra_columns = [column for column in analysis.cells if column not in _OWN_KEYS and column.strip("_")]
-    conflict = stored.conflict
-    for column in extra_columns:
-        # A user may fill in a column on any one of a clip's rows.
-        values = [record.cells.get(column) for record in analysis.records]
-        value = next((value for value in values if value not in (None, "")), None)
-        tags[column] = value if "events" in analysis.cells else as_text(value)
+    tags_by_row = [_extra_cells(record.cells) for record in analysis.records]
+    # A user may fill in a column on any one of a clip's rows.
+    tags = dict(tags_by_row[0])
+    for row in tags_by_row[1:]:
+        tags |= {column: value for column, value in row.items() if tags.get(column) is None}
     return Entry(
         result=stored.result,
         path=Path(analysis.path),
@@ -204,9 +203,20 @@ def _single_entry(analysis: Analysis, table: Path) -> Entry:
         tags=tags,
         model=_text(analysis.cells, "model"),
         edited=stored.edited,
-        conflict=conflict and f"{table}, {conflict}.",
+        conflict=stored.conflict and f"{table}, {stored.conflict}.",
         line=analysis.records[0].line,
+        other_tags=tuple(row for row in tags_by_row if row != tags),
     )
+
+
+def _extra_cells(cells: dict[str, Any]) -> dict[str, Any]:
+    columns = _extra_columns(tuple(cells))
+    return {column: cells[column] if "events" in cells else as_text(cells[column]) for column in columns}
+
+
+@lru_cache(maxsize=16)
+def _extra_columns(columns: tuple[str, ...]) -> list[str]:
+    return [column for column in columns if column not in _OWN_KEYS and column.strip("_")]
 
 
 def _difference(entry: Entry, other: Entry, table: Path) -> str | None:

@@ -86,9 +86,10 @@ def _one_file(source: str | Path) -> tuple[list[Path], str | None]:
 def _table(file: Path, records: list[Record], folder: Path | None) -> Table:
     """Rows that a `reader` column keeps apart are read apart, so one clip may have an entry for each reader."""
     reader_column = next((name for name in records[0].cells if "reader" in by_meaning({name: "-"})[0]), None)
+    is_on_every_row = reader_column and all(record.cells.get(reader_column) for record in records)
     by_reader = defaultdict(list)
     for record in records:
-        by_reader[record.cells.get(reader_column or "")].append(record)
+        by_reader[record.cells[reader_column] if reader_column and is_on_every_row else None].append(record)
     return Table(file, [entry for rows in by_reader.values() for entry in read_entries(rows, file, folder)])
 
 
@@ -104,6 +105,7 @@ class _Reading:
         self._rows: dict[str, list[Label]] = defaultdict(list)
         self._readers: set[str] = set()
         self._named: dict[str, list[str]] = defaultdict(list)
+        self._ignored: dict[str, None] = {}
         self._real = RealPaths()
 
     def add_rows(self, records: Iterable[tuple[str, Mapping[str, Any]]], folder: Path) -> None:
@@ -119,17 +121,13 @@ class _Reading:
         details = details_of(cells)
         if self._who in ("model", "ecg"):
             raise ValueError(f"'{self._who}' needs a results table, and this is a label file")
-        self._named["These columns were ignored"] += (name for name in ignored if name not in self._ignored)
+        self._ignored |= dict.fromkeys(ignored)
         name = as_text(cells.get("path"))
         if name is None or cells.get("status") in ("error", "skipped"):
             self._labels.skipped["it names no readable clip"] += 1
             return
         path = self._real.in_real_folder(find_named(folder, name) or os.path.join(folder, name))
         self._add(Label(Path(path), name.strip(), where, frames_of(cells, "ed"), frames_of(cells, "es"), **details))
-
-    @property
-    def _ignored(self) -> list[str]:
-        return self._named["These columns were ignored"]
 
     def add_table(self, table: Table) -> None:
         """Rows that echokeyframe wrote, with the decisions beside them."""
@@ -152,10 +150,13 @@ class _Reading:
             cells = by_meaning(entry.tags)[0]
             details = details_of(cells | {key: result[key] for key in ("view", "fps", "n_frames", "sop_instance_uid")})
             was_corrected = as_answer(cells.get("corrected"), "corrected")
+            on_other_rows = [details_of(by_meaning(tags)[0]) for tags in entry.other_tags]
         except ValueError as error:
             raise EchoKeyframeError(f"{where}: {error}.") from None
         label = Label(entry.path, entry.name, where, result["ed_frames"], result["es_frames"], **details)
         label.content_id = entry.content_id
+        for other in on_other_rows:
+            label = with_details(label, Label(entry.path, entry.name, where, **other))
         if self._who == "ecg":
             return replace(label, ed_frames=result["r_wave_frames"] or [], es_frames=[], complete=False)
         if checked.readers:
@@ -195,11 +196,11 @@ class _Reading:
         for rows in self._rows.values():
             if label := self._settle(rows):
                 self._labels.clips.append(label)
+        if self._ignored:
+            self._labels.notes.append(f"{source}: These columns were ignored: {', '.join(self._ignored)}.")
         for topic, names in self._named.items():
-            if names:
-                shown = names if names is self._ignored else names[:_SHOWN_NAMES]
-                more = f" and {len(names) - len(shown)} more" if len(names) > len(shown) else ""
-                self._labels.notes.append(f"{source}: {topic}: {', '.join(shown)}{more}.")
+            more = f" and {len(names) - _SHOWN_NAMES} more" if len(names) > _SHOWN_NAMES else ""
+            self._labels.notes.append(f"{source}: {topic}: {', '.join(names[:_SHOWN_NAMES])}{more}.")
         if self._labels.skipped["its readers disagree"]:
             self._labels.notes.append(f"Add @NAME to the file's name to take one reader: {', '.join(known.values())}.")
         return self._labels

@@ -115,8 +115,6 @@ class ResultsFile:
             raise EchoKeyframeError(f"{self.path} exists, and is not a results file. {_ELSEWHERE}")
         if missing:
             raise EchoKeyframeError(f"{self.path} lacks the columns {', '.join(missing)}. {_ELSEWHERE}")
-        if records and "\n" in "".join(list(records[-1].cells.values())[-1:]) and text.count('"') % 2:
-            raise EchoKeyframeError(f"{self.path}: a quote is opened and never closed. {_ELSEWHERE}")
         self._columns, self._delimiter = columns, header.delimiter
         self._line_end = "\r\n" if "\r" in text else "\n"
 

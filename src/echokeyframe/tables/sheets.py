@@ -89,13 +89,24 @@ def sheet_rows(text: str, path: Path, is_header: HeaderTest, expected: str) -> I
         found = text.strip().partition("\n")[0].strip()[:120]
         raise EchoKeyframeError(f"{path}: expected a header with the columns {expected}, and found '{found}'.")
     header = None
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=first.delimiter, skipinitialspace=True)
-    for cells in reader:
+    for line, cells in _numbered_rows(text, first.delimiter, path):
         # Nearly every row of data has a whole number in it, which is much the quicker test.
         if (header is None or not any(map(str.isdigit, cells))) and is_header(set(map(column_key, cells))):
             header = Header(tuple(map(str.strip, cells)), first.delimiter)
         elif header and any(map(str.strip, cells)):
-            yield reader.line_num, header, _fitted(cells, len(header.names), path, reader.line_num)
+            yield line, header, _fitted(cells, len(header.names), path, line)
+
+
+def _numbered_rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+    # Unless it is strict, the reader lets one stray quote swallow every row below it.
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error:
+        raise EchoKeyframeError(f"{path}, line {line}: a quote that opens a cell does not close at its end.") from None
 
 
 def _fitted(cells: list[str], width: int, path: Path, line: int) -> list[str]:
