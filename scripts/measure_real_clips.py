@@ -1,164 +1,181 @@
-"""Measure a model on a labelled folder of real clips, with that folder's own scorer.
+"""Measure a model on a labelled folder of real clips, with that folder's own scorers.
 
-    python scripts/measure_real_clips.py DATA [--model compact]
+    python scripts/measure_real_clips.py DATA [--model compact] [--changes]
 
-DATA holds clips.jsonl, clips/ and score.py. The figures in the docs and cards come from this script.
+DATA holds clips.jsonl, hard.jsonl, their clips, score.py and trust.py. The figures in the docs and cards come from here.
 """
 
 import argparse
 import json
-import math
-import runpy
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
+from statistics import fmean
+from types import ModuleType
 from typing import Any
 
-import numpy as np
-
 import echokeyframe
-from echokeyframe.clip import Clip
+from echokeyframe.ecg import agreement
 from echokeyframe.hub import Evaluation
-from echokeyframe.io import read_clip
-from echokeyframe.metrics import match_events
 
-Label = dict[str, Any]
-TURNS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "90": lambda frames: np.rot90(frames, 1, (1, 2)),
-    "180": lambda frames: np.rot90(frames, 2, (1, 2)),
-    "mirror": lambda frames: frames[..., ::-1],
+Row = dict[str, Any]
+"""What the scorer says of one clip, with its `label` and its `result`."""
+
+LISTS = ("clips.jsonl", "hard.jsonl")
+GROUPS = {
+    "apical": "Apical",
+    "plax": "PLAX",
+    "psax": "PSAX",
+    "subcostal": "Subcostal",
+    "tee": "TEE",
+    "fetal": "Fetal",
+    "other": "Other views",
+    "panels": "Several panels",
 }
-SCORE_BANDS = (0, 0.4, 0.6, 0.8, 1.001)
-GROUPS = {"all": "All", "apical": "Apical", "plax": "PLAX", "psax": "PSAX", "fetal": "Fetal", "other": "TEE"}
-METHOD = """Measured by `scripts/measure_real_clips.py` on real clips from many scanners, none of which was trained on.
-Their labels are model-labelled, and **these clips guided the design**, so expect less on new ones. One clip moves the
-overall F1 by up to 0.04. Events are matched one to one within a tenth of the cycle, and F1 is the mean over clips."""
+APICAL_VIEWS = ("A4C", "A2C", "A3C")
+CONFIDENCE_BANDS = (0, 0.5, 0.85, 0.95, 1)
+METHOD = (
+    "Measured by `scripts/measure_real_clips.py` on real clips from many scanners, none of which was trained on. "
+    "**They guided the design**, so expect less on new ones. The CAMUS clips were labelled by the CAMUS cardiologists, "
+    "and the fetal clips from 4D scans by the FeEcho4D authors' contours. All the others are model-labelled. "
+    "Events are matched one to one within a tenth of the cycle, and F1 is the mean over clips. A result is wrong if its "
+    "F1 is under 0.8, or if it gives beats where there is no heart. Errors are in frames."
+)
+CHANGES_METHOD = "The shorter real hearts, changed in made-up ways, and scored against the same labels."
 
 
-def tolerance(label: Label) -> int:
-    return math.ceil(label["cycle"] / 10)
+def scorer(data: Path) -> ModuleType:
+    sys.path.insert(0, str(data))
+    return import_module("trust")
 
 
-def turned(clip: Clip, turn: Callable[[np.ndarray], np.ndarray]) -> Clip:
-    frames = np.ascontiguousarray(turn(clip.frames))
-    return replace(clip, frames=frames, source_size=(frames.shape[2], frames.shape[1]), region=None)
-
-
-def is_right(label: Label, event: dict[str, Any], offset: int = 0) -> bool | None:
-    """None where the labels cannot judge the event."""
-    frame = event["frame"] + offset
-    if match_events(label[event["type"].lower()], [frame], tolerance(label)):
-        return True
-    is_unsure = any(abs(frame - spot) <= tolerance(label) for spot in [*label["span"], *label["unsure"]])
-    return None if is_unsure or not label["span"][0] <= frame <= label["span"][1] else False
-
-
-def edge_figures(detect: Any, scored: list[tuple[Label, Clip]]) -> dict[str, list[int]]:
-    """Each whole labelled beat is cut out twice: from ED to ED, and from mid-systole to the next mid-systole."""
-    both_found, nothing_invented = [], []
-    for label, clip in scored:
-        for first, last in pairwise(label["ed"]):
-            if last - first < 1.5 * label["cycle"]:
-                events = detect(clip.frames[first : last + 1])["events"]
-                found = [event["frame"] for event in events if event["type"] == "ED"]
-                both_found.append(len(match_events([0, last - first], found, tolerance(label))) == 2)
-        systoles = [(ed, es) for ed in label["ed"] for es in label["es"] if 0 < es - ed < 0.7 * label["cycle"]]
-        for first, last in pairwise((ed + es) // 2 for ed, es in systoles):
-            events = detect(clip.frames[first : last + 1])["events"]
-            nothing_invented.append(all(is_right(label, event, first) is not False for event in events))
-    return {
-        "ed_to_ed": [sum(both_found), len(both_found)],
-        "mid_systole": [sum(nothing_invented), len(nothing_invented)],
-    }
-
-
-def reliability(hearts: list[tuple[Label, Any]]) -> dict[str, list[int]]:
-    judged = [
-        (event["score"], right)
-        for label, result in hearts
-        for event in result["events"]
-        if (right := is_right(label, event)) is not None
-    ]
-    bands = {
-        f"{low}-{min(high, 1)}": [right for score, right in judged if low <= score < high]
-        for low, high in pairwise(SCORE_BANDS)
-    }
-    return {band: [sum(rights), len(rights)] for band, rights in bands.items()}
-
-
-def view_figures(hearts: list[tuple[Label, Any]]) -> Counter[str]:
-    return Counter(
-        "not given" if not result["view"] else "right" if label["view"].startswith(result["view"]) else "wrong"
-        for label, result in hearts
-    )
-
-
-def measure(data: Path, model: str) -> dict[str, Any]:
-    score = runpy.run_path(str(data / "score.py"))["score"]
-    labels = [json.loads(line) for line in (data / "clips.jsonl").read_text().splitlines()]
-    clips = [read_clip(data / label["path"]) for label in labels]
-    detect = echokeyframe.load(model)
-    results = detect(clips)
-    report = score(labels, results)
-    hearts = [(label, result) for label, result in zip(labels, results, strict=True) if label["group"] != "no_heart"]
-    scored = [
-        (label, clip) for label, clip in zip(labels, clips, strict=True) if label.get("confidence", "low") != "low"
-    ]
-    return {
-        "groups": report["groups"],
-        "no_heart": report["no_heart"],
-        "hearts_refused": {label["path"]: label["confidence"] for label, result in hearts if result["status"] != "ok"},
-        "turned_f1": {
-            name: score(labels, detect([turned(clip, turn) for clip in clips]))["groups"]["all"]["f1"]
-            for name, turn in TURNS.items()
-        },
-        "low_confidence_too_f1": score([label | {"confidence": "high"} for label in labels], results)["groups"]["all"][
-            "f1"
-        ],
-        "edges": edge_figures(detect, scored),
-        "reliability": reliability(hearts),
-        "view": view_figures(hearts),
-    }
-
-
-def card_figures(data: Path, model: str) -> list[Evaluation]:
-    """What `bundle.py` writes into a model's card."""
-    figures = measure(data, model)
-
-    def share(counts: list[int]) -> str:
-        return f"{counts[0]} of {counts[1]}"
-
-    view, no_heart, refused = figures["view"], figures["no_heart"], list(figures["hearts_refused"].values())
-    checks = [
-        ["Clips with no heart refused", share([no_heart["refused"], no_heart["clips"]])],
-        [
-            "Hearts refused: scored clips / clips with low-confidence labels",
-            f"{len(refused) - refused.count('low')} / {refused.count('low')}",
-        ],
-        ["F1 if the clips with low-confidence labels are scored too", figures["low_confidence_too_f1"]],
-        ["F1 turned by 90 degrees / by 180 / mirrored", " / ".join(map(str, figures["turned_f1"].values()))],
-        ["Beats cut from ED to ED: both found", share(figures["edges"]["ed_to_ed"])],
-        ["Beats cut mid-systole: nothing invented", share(figures["edges"]["mid_systole"])],
-        ["View right / wrong / not given", f"{view['right']} / {view['wrong']} / {view['not given']}"],
-    ]
-    groups = [[title, *figures["groups"][name].values()] for name, title in GROUPS.items()]
-    bands = [[band, share(counts)] for band, counts in figures["reliability"].items()]
-    tables = [
-        [["View", "Clips", "F1", "ED error (frames)", "ES error (frames)"], *groups],
-        [["Check", "Result"], *checks],
-        [["Event score", "Events that are right, in all labelled clips"], *bands],
-    ]
+def judge(data: Path, model: str, changes: bool = False, ecg: bool = False) -> list[Row]:
+    trust, detect = scorer(data), echokeyframe.load(model)
+    clips = trust.load_clips(*(data / name for name in LISTS))
     return [
-        Evaluation(dataset="Real clips, model-labelled", method=METHOD, metrics=figures["groups"]["all"], tables=tables)
+        row | {"label": case[-1]}
+        for case in trust.trials(clips, trust.CHANGES if changes else ())
+        for row in trust.judge(lambda sources: detect(sources, ecg=ecg), [case])
     ]
+
+
+def figures(data: Path, rows: Sequence[Row]) -> dict[str, Any]:
+    hearts = [row for row in rows if row["kind"] != "no_heart"]
+    others = [row for row in rows if row["kind"] == "no_heart"]
+    in_list = {
+        name: [row for row in hearts if Path(row["label"]["path"]).parent.name == name] for name in ("clips", "hard")
+    }
+    return {
+        "f1": mean(row["f1"] for row in hearts),
+        **{f"f1_{name}": mean(row["f1"] for row in some) for name, some in in_list.items()},
+        **timing(data, hearts),
+        "hearts": len(hearts),
+        "hearts_wrong": sum(row["wrong"] for row in hearts),
+        "hearts_right_but_flagged": sum(row["alarm"] for row in hearts),
+        "no_heart": len(others),
+        "no_heart_with_beats": sum(row["wrong"] for row in others),
+        "no_heart_right_but_flagged": sum(row["alarm"] for row in others),
+        "wrong_and_not_flagged": sum(row["silent"] for row in rows),
+        **views(hearts),
+    }
+
+
+def timing(data: Path, rows: Sequence[Row]) -> dict[str, float | None]:
+    scores = [scorer(data).score_clip(row["label"], row["result"]) for row in rows if "cycle" in row["label"]]
+    errors = {kind: [error for score in scores for error in score[kind]] for kind in ("ed", "es")}
+    sizes = {f"{kind}_mae_frames": mean(map(abs, some)) for kind, some in errors.items()}
+    return sizes | {f"{kind}_bias_frames": mean(some) for kind, some in errors.items()}
+
+
+def views(rows: Sequence[Row]) -> dict[str, int]:
+    def verdict(row: Row) -> str:
+        view = row["result"]["view"]
+        if view is None:
+            return "view_not_given"
+        return "view_right" if ("apical" if view in APICAL_VIEWS else view.lower()) == row["kind"] else "view_wrong"
+
+    counts = Counter(verdict(row) for row in rows if row["kind"] != "panels")
+    return {name: counts[name] for name in ("view_right", "view_wrong", "view_not_given")}
+
+
+def ecg_figures(rows: Sequence[Row]) -> dict[str, float | None]:
+    """These rest on no labels."""
+    found = [each for row in rows if row["result"]["events"] and (each := agreement(row["result"]))]
+    offsets = [ed - r_wave for each in found for r_wave, ed in each.pairs]
+    eds = len(offsets) + sum(len(each.lone_eds) for each in found)
+    return {"clips": len(found), "eds": eds, "eds_on_an_r_wave": len(offsets), "ed_minus_r_frames": mean(offsets)}
+
+
+def by_kind(data: Path, rows: Sequence[Row], titles: dict[str, str]) -> list[list[Any]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row["kind"]].append(row)
+    table: list[list[Any]] = [["Clips", "Count", "F1", "ED error", "ES error", "Wrong", "Wrong and not flagged"]]
+    for kind, title in titles.items():
+        some, errors = groups[kind], timing(data, groups[kind])
+        counts = [sum(row[key] for row in some) for key in ("wrong", "silent")]
+        f1 = mean(row["f1"] for row in some)
+        table.append([title, len(some), f1, errors["ed_mae_frames"], errors["es_mae_frames"], *counts])
+    return table
+
+
+def calibration(rows: Sequence[Row]) -> list[list[Any]]:
+    table: list[list[Any]] = [["Confidence", "Results", "Mean confidence", "Share that is right"]]
+    for low, high in pairwise(CONFIDENCE_BANDS):
+        some = [row for row in rows if low <= min(row["result"]["confidence"], 0.9999) < high]
+        stated, right = mean(row["result"]["confidence"] for row in some), mean(not row["wrong"] for row in some)
+        table.append([f"{low} to {high}", len(some), stated, right])
+    return table
+
+
+def mean(values: Any) -> float | None:
+    values = list(values)
+    return round(fmean(values), 3) if values else None
+
+
+def card_figures(data: Path, model: str, changes: bool = False) -> list[Evaluation]:
+    """What `bundle.py` writes into a model's card."""
+    rows = judge(data, model)
+    overall = figures(data, rows)
+    checks = [
+        ["Check", "Result"],
+        ["F1: all hearts / ordinary clips / hard clips", "{f1} / {f1_clips} / {f1_hard}".format_map(overall)],
+        ["Clips with no heart that get beats", "{no_heart_with_beats} of {no_heart}".format_map(overall)],
+        ["Wrong and not flagged", f"{overall['wrong_and_not_flagged']} of {len(rows)}"],
+        [
+            "Right but flagged: hearts / others",
+            "{hearts_right_but_flagged} / {no_heart_right_but_flagged}".format_map(overall),
+        ],
+        ["Mean signed error: ED / ES", "{ed_bias_frames} / {es_bias_frames}".format_map(overall)],
+        [
+            "View's group: right / wrong / not given",
+            "{view_right} / {view_wrong} / {view_not_given}".format_map(overall),
+        ],
+    ]
+    headline = {name: overall[name] for name in ("f1", "ed_mae_frames", "es_mae_frames")}
+    tables = [checks, by_kind(data, rows, GROUPS), calibration(rows)]
+    evaluations = [
+        Evaluation(dataset="Real clips, mostly model-labelled", method=METHOD, metrics=headline, tables=tables)
+    ]
+    if changes:
+        changed = judge(data, model, changes=True)
+        table = by_kind(data, changed, {row["kind"]: row["kind"].replace("_", " ").capitalize() for row in changed})
+        metrics = {"f1": mean(row["f1"] for row in changed)}
+        evaluations.append(
+            Evaluation(dataset="Real clips, changed", method=CHANGES_METHOD, metrics=metrics, tables=[table])
+        )
+        method = "The real clips with beats and a readable ECG. An ED agrees if an R wave is within a tenth of a cycle. No label is used."
+        metrics = ecg_figures(judge(data, model, ecg=True))
+        evaluations.append(Evaluation(dataset="Real clips, against their ECG", method=method, metrics=metrics))
+    return evaluations
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default="compact")
-    arguments = parser.parse_args()
-    for name, figures in measure(arguments.data, arguments.model).items():
-        print(name, json.dumps(figures))
+    parser.add_argument("--changes", action="store_true", help="also measure the changed clips, and against the ECG")
+    print(json.dumps(card_figures(**vars(parser.parse_args())), indent=2))

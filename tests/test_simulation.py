@@ -9,6 +9,7 @@ from support.common import read_lines
 
 from echokeyframe import EchoKeyframeError, simulate
 from echokeyframe.clip import VIEWS
+from echokeyframe.simulation.cine import VARIANT_SHARES
 from echokeyframe.simulation.probe import pixel_grid
 
 
@@ -22,6 +23,32 @@ def test_each_view_is_seeded_and_labelled_at_its_extremes(view):
     assert np.diff(cine.ed_frames) == pytest.approx(25, abs=3)
     assert cine.phase[cine.ed_frames].min() > 0.88
     assert cine.phase[cine.es_frames].max() < 0.12
+
+
+@pytest.mark.parametrize(
+    ("view", "variant"), [(view, name) for view, names in VARIANT_SHARES.items() for name in names]
+)
+def test_every_variant_moves(view, variant):
+    cine = simulate(1, view=view, variant=variant, n_frames=30, frames_per_cycle=12, size=48)
+    assert cine.frames.std(0).max() > 1
+    assert bool(cine.ed_frames) == (view != "none")
+
+
+def test_the_cavity_is_darker_at_ed_than_at_es():
+    """The labels are checked against the pixels: bright wall moves into a short axis's middle in systole."""
+    brightens = []
+    for seed in range(12):
+        cine = simulate(seed, view="PSAX", n_frames=60, frames_per_cycle=20, size=64, plain=True)
+        middle = cine.frames[:, 22:46, 28:52].mean((1, 2))
+        brightens.append(middle[cine.es_frames].mean() > middle[cine.ed_frames].mean())
+    assert sum(brightens) >= 10
+
+
+def test_a_stress_loop_runs_from_ed_to_es():
+    for seed in range(8):
+        cine = simulate(seed, view="PLAX", n_frames=12, systole_only=True, size=48, plain=True)
+        assert cine.ed_frames == [0]
+        assert cine.es_frames in ([8], [9], [10], [11])
 
 
 def test_a_clip_with_no_heart_has_no_events():
@@ -60,6 +87,7 @@ def test_stills_are_read_from_an_archive_or_the_official_download(tmp_path):
 def test_bad_settings_are_refused(tmp_path):
     for options, cause in (
         ({"view": "A9C"}, "Unknown view"),
+        ({"view": "PLAX", "variant": "lung"}, "Unknown variant of PLAX"),
         ({"bpm": 0.1}, "bpm must be"),
         ({"view": "fetal", "stills": str(tmp_path)}, "no CAMUS"),
     ):

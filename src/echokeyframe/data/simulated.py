@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from echokeyframe.data.schema import SPLITS, Rows
-from echokeyframe.simulation import VIEW_SHARES
+from echokeyframe.simulation import NO_HEART, VIEW_SHARES
 from echokeyframe.simulation.noise import log_uniform, pick
 
 _SYSTOLE_SHARE = 0.4
@@ -19,9 +19,9 @@ class Simulation(BaseModel, extra="forbid"):
     views: dict[str, float] = VIEW_SHARES
     """Each view's share of the clips."""
     size: int = 112
-    frames: tuple[int, int] = (7, 88)
+    frames: tuple[int, int] = (6, 88)
     frames_per_cycle: tuple[float, float] = (4.2, 72)
-    systole_only: float = 0.08
+    systole_only: float = 0.13
     """The share of clips that run from one ED to its ES, where that leaves them enough frames."""
     plain: bool = False
 
@@ -35,9 +35,13 @@ def simulated_rows(counts: Mapping[str, int], settings: Simulation) -> Rows:
             cycle = log_uniform(rng, *settings.frames_per_cycle)
             systole_frames = round(_SYSTOLE_SHARE * cycle) + 1
             is_systole = rng.random() < settings.systole_only and systole_frames >= settings.frames[0]
+            view = pick(rng, settings.views)
+            if is_systole and view == NO_HEART:
+                # Only hearts are stored this way, but a few other scans keep the length from giving the answer away.
+                view = pick(rng, settings.views)
             arguments = {
                 "seed": int(rng.integers(2**62)),
-                "view": pick(rng, settings.views),
+                "view": view,
                 "frames_per_cycle": cycle,
                 "n_frames": systole_frames if is_systole else _clip_length(rng, cycle, *settings.frames),
                 "systole_only": is_systole,

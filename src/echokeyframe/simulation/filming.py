@@ -18,12 +18,12 @@ from echokeyframe.simulation.timing import Schedule
 from echokeyframe.simulation.views import heart_phantom
 
 NO_HEART_SHARES = {
-    "lung": 0.33,
-    "lung base": 0.12,
+    "lung": 0.28,
+    "lung base": 0.15,
     "vessels": 0.14,
-    "great vessel": 0.06,
+    "great vessel": 0.07,
     "solid organ": 0.06,
-    "bowel": 0.09,
+    "bowel": 0.1,
     "cyst": 0.06,
     "air": 0.01,
     "standstill": 0.08,
@@ -55,9 +55,9 @@ def film_heart(
     frames = animate(rng, probe, phantom, beats, times, unsteadiness)
     in_view = np.ones(len(times), bool)
     if not is_steady:
-        if rng.random() < (0.6 if plan.window == "fetus" else 0.2):
+        if rng.random() < (0.4 if plan.window == "fetus" else 0.2):
             sweep(rng, probe, phantom, frames, times)
-        if rng.random() < 0.07:
+        if rng.random() < 0.05:
             draw_curtain(rng, probe, frames, times)
         if np.ptp(times) > 2.5 * np.median(np.diff(beats.ed_s)) and rng.random() < 0.09:
             in_view = _slip_off(rng, probe, frames, times)
@@ -101,7 +101,7 @@ def _unsteadiness(rng: Generator, is_steady: bool) -> float:
     """How far the probe wanders, as a share of the picture's height."""
     if is_steady:
         return log_uniform(rng, 0.0005, 0.003)
-    return rng.uniform(0.025, 0.065) if rng.random() < 0.13 else log_uniform(rng, 0.0005, 0.03)
+    return rng.uniform(0.02, 0.055) if rng.random() < 0.1 else log_uniform(rng, 0.0005, 0.025)
 
 
 def _slip_off(rng: Generator, probe: Probe, frames: Image, times: Series) -> NDArray[np.bool_]:

@@ -71,11 +71,11 @@ def _bent(rng: Generator, pose: Pose) -> Callable[[Points], Points]:
 def _walls(rng: Generator, probe: Probe, surroundings: Image, beyond_wall: Image, has_effusion: bool) -> Image:
     """Muscle, any fluid around it, and the pericardium, which is brightest on the far side."""
     effusion = rng.uniform(0.04, 0.26) * np.exp(0.45 * smooth_field(rng, probe.shape, 4)) * has_effusion
-    muscle = rng.uniform(0.13, 0.5) * np.exp(rng.uniform(0.15, 0.5) * smooth_field(rng, probe.shape, 8))
+    muscle = rng.uniform(0.16, 0.5) * np.exp(rng.uniform(0.15, 0.5) * smooth_field(rng, probe.shape, 8))
     far_side = ((probe.depth - probe.depth.mean(where=beyond_wall < 0)) * 5).clip(-1, 1)
     pericardium = rng.uniform(0.05, 0.55) * np.exp(0.4 * smooth_field(rng, probe.shape, 6) + 0.7 * far_side)
     outside = beyond_wall.clip(0, None)
-    echo = surroundings * np.exp(-outside * (rng.uniform(0, 3) * far_side.clip(0, 1) + rng.uniform(0, 1.7) ** 2))
+    echo = surroundings * np.exp(-outside * (rng.uniform(0, 3) * far_side.clip(0, 1) + rng.uniform(0, 1.5) ** 2))
     echo = echo + pericardium * np.exp(-(beyond_wall - effusion).clip(0, None) / rng.uniform(0.03, 0.2))
     echo = np.where(beyond_wall < effusion, rng.uniform(0.01, 0.08), echo)
     epicardium = has_effusion * pericardium * np.exp(beyond_wall.clip(None, 0) / 0.03)

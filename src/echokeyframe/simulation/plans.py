@@ -71,7 +71,7 @@ PLANS: dict[str, dict[str, Plan]] = {
         "transgastric long axis": Plan(0.05, (two_chamber,), "oesophagus", (-90, 15), (0.5, 0.9)),
     },
     "fetal": {
-        "standard": Plan(0.5, (four_chamber,), "fetus", _ANY_ANGLE, (0.15, 0.5), _OBSTETRIC, False, ("A4C",), 0.25),
+        "standard": Plan(0.5, (four_chamber,), "fetus", _ANY_ANGLE, (0.17, 0.5), _OBSTETRIC, False, ("A4C",), 0.25),
         "outflow": Plan(0.15, (five_chamber, three_chamber), "fetus", _ANY_ANGLE, (0.18, 0.5), _OBSTETRIC),
         "volume": Plan(0.35, (four_chamber, four_chamber, two_chamber), "volume", (0, 25), (0.4, 0.85), {"zoomed": 1}),
     },

@@ -15,9 +15,9 @@ def record(rng: Generator, pictures: Frames, cycle: float, is_from_volume: bool)
         pictures = _smooth_in_time(pictures, sigma=rng.uniform(0.015, 0.05) * cycle)
     if is_from_volume:
         pictures = _slice_of_volume(rng, pictures)
-    elif rng.random() < 0.12:
+    elif rng.random() < 0.1:
         pictures = _cut_down(rng, pictures)
-    if rng.random() < 0.07:
+    if rng.random() < 0.06:
         pictures = _film_screen(rng, pictures)
     if rng.random() < 0.12:
         _compress_as_jpeg(rng, pictures)
@@ -44,7 +44,7 @@ def _slice_of_volume(rng: Generator, pictures: Frames) -> Frames:
 def _cut_down(rng: Generator, pictures: Frames) -> Frames:
     """A region of the screen, enlarged, which leaves little or none of the fan's edge."""
     height, width = pictures.shape[1:]
-    rows = round(rng.uniform(0.5, 0.85) * height)
+    rows = round(rng.uniform(0.55, 0.88) * height)
     columns = min(round(rows * rng.uniform(0.9, 1.35)), width)
     top = int(np.clip(rng.normal(0.55 * height, 0.06 * height) - rows / 2, 0, height - rows))
     left = int(np.clip(rng.normal(0.5 * width, 0.05 * width) - columns / 2, 0, width - columns))

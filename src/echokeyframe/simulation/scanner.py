@@ -12,7 +12,7 @@ from echokeyframe.simulation.probe import Probe
 def degrade(rng: Generator, probe: Probe, frames: Image, fps: float) -> None:
     """Uneven gain, rib shadows, still clutter, flickering speckle and persistence, in place."""
     gain = np.exp(
-        rng.uniform(0.05, 0.35) * smooth_field(rng, probe.shape, 4) + rng.normal(-0.1, 0.7) * (probe.depth - 0.5)
+        rng.uniform(0.05, 0.35) * smooth_field(rng, probe.shape, 4) + rng.normal(-0.1, 0.55) * (probe.depth - 0.5)
     )
     for _ in range(rng.poisson(0.45)):
         gain *= 1 - rng.uniform(0.4, 0.95) * np.exp(
@@ -22,10 +22,10 @@ def degrade(rng: Generator, probe: Probe, frames: Image, fps: float) -> None:
     brightest = rng.uniform(1.1, 1.9) if rng.random() < 0.15 else rng.uniform(0.5, 1.1)
     gain = (gain * brightest / max(np.percentile((frames[0] * gain)[probe.inside], 98), 0.05)).astype(np.float32)
     near_field = rng.uniform(0, 0.6) ** 2 * np.exp(-probe.depth.clip(0, None) / rng.uniform(0.08, 0.35))
-    haze = log_uniform(rng, 0.005, 0.22) * np.exp(0.5 * smooth_field(rng, probe.shape, 5))
+    haze = log_uniform(rng, 0.005, 0.18) * np.exp(0.5 * smooth_field(rng, probe.shape, 5))
     clutter = ((near_field + haze) * np.exp(0.2 * probe.speckle(rng) + 0.15 * probe.speckle(rng, 3))).astype(np.float32)
     gain *= (1 - clutter).clip(0.2, 1)
-    flicker, hiss = log_uniform(rng, 0.012, 0.28), log_uniform(rng, 0.002, 0.045)
+    flicker, hiss = log_uniform(rng, 0.012, 0.24), log_uniform(rng, 0.002, 0.045)
     memory, coarseness = rng.uniform(0, 0.6), rng.choice([1, 1.5, 2.2])
     persistence = float(np.exp(-1 / fps / log_uniform(rng, 0.003, 0.02)))
     noise = probe.speckle(rng, coarseness)
@@ -39,8 +39,8 @@ def degrade(rng: Generator, probe: Probe, frames: Image, fps: float) -> None:
 
 def display(rng: Generator, probe: Probe, frames: Image) -> Frames:
     """The grey map, the sector's edge and the annotations around it."""
-    black = rng.uniform(0, 0.2) if rng.random() < 0.5 else 0
-    levels = ((np.linspace(0, 1, 256) - black) / (1 - black)).clip(0, 1) ** log_uniform(rng, 0.6, 1.7)
+    black = rng.uniform(0, 0.15) if rng.random() < 0.5 else 0
+    levels = ((np.linspace(0, 1, 256) - black) / (1 - black)).clip(0, 1) ** log_uniform(rng, 0.6, 1.5)
     grey_map = (255 * levels * rng.uniform(0.3, 1) ** rng.integers(2)).astype(np.uint8)
     pictures = cv2.LUT(cv2.convertScaleAbs(np.maximum(frames, 0).reshape(-1, probe.shape[1]), alpha=255), grey_map)
     pictures = pictures.reshape(frames.shape)

@@ -14,11 +14,11 @@ from echokeyframe.simulation.phantom import Phantom, Points, Pose
 from echokeyframe.simulation.plans import Plan
 from echokeyframe.simulation.probe import Probe, draw_probe
 
-_ZOOM_CHANCE = 0.16
+_ZOOM_CHANCE = 0.12
 _ZOOM_PROBES = {"zoomed": 0.6, "curved": 0.4}
-_CONTRAST_CHANCE = 0.05
+_CONTRAST_CHANCE = 0.04
 _HIDDEN_VALVES_CHANCE = {"volume": 0.6, "fetus": 0.2, "mouse": 0.3}
-_USUAL_HIDDEN_VALVES_CHANCE = 0.08
+_USUAL_HIDDEN_VALVES_CHANCE = 0.06
 _MIDDLE_DEPTH = {"liver": 0.6, "oesophagus": 0.42}
 """How deep the middle of the heart lies, as a share of the picture's height. Elsewhere it is about half-way."""
 
@@ -26,9 +26,9 @@ _MIDDLE_DEPTH = {"liver": 0.6, "oesophagus": 0.42}
 def heart_phantom(rng: Generator, plan: Plan, size: int, stills: Stills | None, plain: bool) -> tuple[Probe, Phantom]:
     """A `plain` heart is whole, with no contrast agent, and its valves show."""
     can_zoom = not plain and plan.window in ("apex", "chest", "oesophagus")
-    zoom = rng.uniform(1.25, 2.1) if can_zoom and rng.random() < _ZOOM_CHANCE else 1.0
+    zoom = rng.uniform(1.2, 1.8) if can_zoom and rng.random() < _ZOOM_CHANCE else 1.0
     probe = draw_probe(rng, size, pick(rng, _ZOOM_PROBES if zoom > 1 else plan.probes), zoom)
-    length = min(log_uniform(rng, *plan.length) * zoom, 1.5) * size
+    length = min(log_uniform(rng, *plan.length) * zoom, 1.2) * size
     stretch = np.exp(rng.normal(0, 0.1))
     flip = -1 if plan.from_behind else 1
     turn = rotation(rng.normal(*plan.degrees)) @ np.diag([flip * stretch, 1 / stretch])
@@ -74,9 +74,9 @@ def _surroundings(rng: Generator, plan: Plan, probe: Probe, target: Points, leng
 
 def _blood_echo(rng: Generator, plan: Plan, has_contrast: bool) -> float:
     if has_contrast:
-        return rng.uniform(0.7, 1.6)
+        return rng.uniform(0.9, 1.8)
     # Blood scatters at the high frequencies that a mouse needs.
-    return rng.uniform(0.03, 0.2) if plan.window == "mouse" else log_uniform(rng, 0.012, 0.15)
+    return rng.uniform(0.03, 0.2) if plan.window == "mouse" else log_uniform(rng, 0.012, 0.11)
 
 
 def _still_phantom(
@@ -100,7 +100,7 @@ def _still_phantom(
 
 
 def _ejection_fraction(rng: Generator) -> float:
-    return rng.uniform(0.1, 0.8) if rng.random() < 0.45 else rng.uniform(0.45, 0.72)
+    return rng.uniform(0.12, 0.85) if rng.random() < 0.45 else rng.uniform(0.45, 0.72)
 
 
 def _fetal_chest(rng: Generator, probe: Probe, heart: Points, length: float) -> Image:

@@ -1,0 +1,86 @@
+"""Fit the weights that turn a compact model's evidence into its confidence, on simulated clips that it never saw.
+
+    python scripts/fit_confidence.py MODEL [--clips 3000]
+
+It prints `beat_weights` and `refusal_weights` for the model's config.json. The clips are longer than those of training,
+as real ones are, and include filmed, compressed, zoomed and unsteady ones.
+"""
+
+import argparse
+import json
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+from tqdm import trange
+
+from echokeyframe.beats import Keyframe
+from echokeyframe.detector import open_detector
+from echokeyframe.metrics import match_events
+from echokeyframe.simulation import NO_HEART, Cine, simulate
+from echokeyframe.simulation.noise import log_uniform
+
+RIGHT_F1 = 0.8
+RIDGE = 0.05
+"""Keeps signs that say the same thing from taking large and opposite weights."""
+
+
+def draw_clip(seed: int) -> tuple[Cine, float]:
+    """A validation clip, and its frames a cycle."""
+    rng = np.random.default_rng(seed)
+    cycle = log_uniform(rng, 6, 60)
+    systole_only = rng.random() < 0.1 and cycle > 16
+    count = None if systole_only else int(np.clip(cycle * log_uniform(rng, 1, 6), 10, 140))
+    options = {"frames_per_cycle": cycle, "n_frames": count, "systole_only": systole_only}
+    return simulate(seed, size=112, split="validation", **options), cycle
+
+
+def is_right(cine: Cine, cycle: float, keyframes: Sequence[Keyframe]) -> bool:
+    if cine.view == NO_HEART:
+        return not keyframes
+    tolerance = math.ceil(cycle / 10)
+    first, last = np.flatnonzero(cine.in_view)[[0, -1]]
+    hits = errors = 0
+    for kind, truth in (("ED", cine.ed_frames), ("ES", cine.es_frames)):
+        found = [keyframe.frame for keyframe in keyframes if keyframe.type == kind]
+        matched = {index for _, index in match_events(truth, found, tolerance)}
+        extra = [frame for index, frame in enumerate(found) if index not in matched]
+        # An event on the edge may be one that lies just outside.
+        errors += len(truth) - len(matched) + sum(first + tolerance < frame < last - tolerance for frame in extra)
+        hits += len(matched)
+    return 2 * hits >= RIGHT_F1 * (2 * hits + errors)
+
+
+def fit(cases: Sequence[tuple[Mapping[str, float], bool]]) -> dict[str, float]:
+    names = list(cases[0][0])
+    signs = np.array([[1, *evidence.values()] for evidence, _ in cases])
+    outcomes = np.array([right for _, right in cases], float)
+
+    def loss_and_slope(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = signs @ weights
+        loss = np.logaddexp(0, logits).sum() - outcomes @ logits + RIDGE * weights @ weights
+        return loss, signs.T @ (expit(logits) - outcomes) + 2 * RIDGE * weights
+
+    weights = minimize(loss_and_slope, np.zeros(signs.shape[1]), jac=True).x
+    return dict(zip(["bias", *names], weights.round(2).tolist(), strict=True))
+
+
+def fit_confidence(model: str, clips: int) -> dict[str, dict[str, float]]:
+    detector = open_detector(model)
+    cases: dict[str, list[tuple[Mapping[str, float], bool]]] = {"beat_weights": [], "refusal_weights": []}
+    for seed in trange(clips, unit="clip", disable=None):
+        cine, cycle = draw_clip(seed)
+        (detection,) = detector.find([detector.load(cine.frames)])
+        if detection.evidence:
+            kind = "beat_weights" if detection.keyframes else "refusal_weights"
+            cases[kind].append((detection.evidence, is_right(cine, cycle, detection.keyframes)))
+    return {kind: fit(some) for kind, some in cases.items()}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("model")
+    parser.add_argument("--clips", type=int, default=3000)
+    print(json.dumps(fit_confidence(**vars(parser.parse_args())), indent=2))
