@@ -14,7 +14,10 @@ from echokeyframe.result import Keyframe, Result
 _CURSOR_LAG = 1
 """Frames by which a display can trail its picture. The flag forgives them, and the agreement figures do not."""
 _UNRECORDED_CYCLES = 0.8
-"""An ED this far outside the first or last R wave is a beat that the ECG did not record. A swapped ES lies nearer."""
+"""An ED this far from any R wave is a beat that the ECG did not record, as when a trace is cropped.
+
+A swapped ES lies nearer.
+"""
 _SYSTOLE_SHARE = 0.4
 _USUAL_CYCLE_S = 0.8
 _FRAMES_NAMED = 6
@@ -23,7 +26,7 @@ _FRAMES_NAMED = 6
 class Agreement(NamedTuple):
     """How one clip's events sit with its R waves. All values are in frames.
 
-    An unpaired event is left out where its partner could lie just beyond the clip's end.
+    An unpaired event is left out where its partner could lie just beyond the clip's end, or the ECG does not reach.
     """
 
     pairs: list[tuple[int, int]]
@@ -100,8 +103,7 @@ def _compare(
         return reach <= frame <= n_frames - 1 - reach
 
     def is_recorded(frame: int) -> bool:
-        beyond = max(r_waves[0] - frame, frame - r_waves[-1])
-        return len(r_waves) < 2 or beyond < _UNRECORDED_CYCLES * cycle
+        return len(r_waves) < 2 or abs(frame - _nearest(r_waves, frame)) < _UNRECORDED_CYCLES * cycle
 
     pairs = [
         (r_wave, ed)

@@ -2,16 +2,18 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from echokeyframe.ecg.ink import INKED, Ink
+from echokeyframe.ecg.ink import INKED, Ink, joined_to, runs
 
 _BLANK_COST = 0.45
 """A path gains each pixel's ink, from 0 to 1, less this. So it climbs a stroke, but does not cross blank to reach text."""
 _LONGEST_BREAK = 9
 """Columns without ink that a line may have, where a mark covers it."""
+_SHORTEST_LINE = 18
+_MARK_REACH = 10
+"""Pixels above and below the baseline. A downstroke as tall is lost too, but the rest of its beat remains."""
 
 
 class Line(NamedTuple):
@@ -21,24 +23,50 @@ class Line(NamedTuple):
     left: int
 
 
-def follow_line(ink: Ink) -> Line | None:
-    """The unbroken curve that covers the most ink, or None if there is none."""
-    columns = np.flatnonzero(ink.max(0) >= INKED)
-    if len(columns) < 2 * _LONGEST_BREAK:
+def follow_line(ink: Ink, baseline: int, visited: slice) -> Line | None:
+    """The curve that covers the most ink, or None if there is none.
+
+    Args:
+        ink: (H, W).
+        baseline: a row that the line keeps near.
+        visited: the columns that "now" has crossed. Ink that does not join them is text, or another trace.
+    """
+    ink = ink * joined_to(ink, baseline)
+    has_ink = _bridged(ink.max(0) >= INKED)
+    pieces = [(a, b) for a, b in runs(has_ink) if a < visited.stop and visited.start < b]
+    if not pieces:
         return None
-    strength = ink[:, columns[0] : columns[-1] + 1].T / 255
+    left, right = pieces[0][0], pieces[-1][1]
+    strength = ink[:, left:right].T / 255
+    is_mark = _marks(strength, baseline)
+    strength[is_mark] = 0.9 * _BLANK_COST
     entries, exits = _best_path(strength - _BLANK_COST)
     rows = np.arange(strength.shape[1])
     tops, bottoms = np.minimum(entries, exits)[:, None], np.maximum(entries, exits)[:, None]
     weights = np.where((tops - 1 <= rows) & (rows <= bottoms + 1), strength, 0)
     is_drawn = weights.max(1) >= INKED / 255
-    bridged = cv2.morphologyEx(is_drawn.astype(np.uint8)[None], cv2.MORPH_CLOSE, np.ones((1, _LONGEST_BREAK), np.uint8))
     known = np.flatnonzero(is_drawn)
-    if len(known) < 2 * _LONGEST_BREAK:
+    if len(known) < _SHORTEST_LINE:
         return None
     weights = weights[known] ** 2
     middles = weights @ rows / weights.sum(1)
-    return Line(-np.interp(np.arange(len(strength)), known, middles), bridged[0] > 0, int(columns[0]))
+    kept = np.arange(known[0], known[-1] + 1)
+    return Line(-np.interp(kept, known, middles), _bridged(is_drawn)[kept], left + int(known[0]))
+
+
+def _bridged(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    bridged = mask.copy()
+    for start, stop in runs(~mask):
+        bridged[start:stop] = 0 < start and stop < len(mask) and stop - start <= _LONGEST_BREAK
+    return bridged
+
+
+def _marks(strength: NDArray[np.float64], baseline: int) -> NDArray[np.bool_]:
+    """The columns of (columns, rows) in which an upright line crosses the baseline, as a loop's end marks do."""
+    above = strength[:, max(baseline - _MARK_REACH, 0) : baseline]
+    below = strength[:, baseline : baseline + _MARK_REACH]
+    is_filled = np.minimum((above >= 0.3).sum(1), (below >= 0.3).sum(1))
+    return is_filled >= _MARK_REACH - 1
 
 
 def _best_path(gains: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -1,6 +1,7 @@
 """Finds the places where a trace may lie: thin lines that run across the picture."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import cv2
@@ -31,6 +32,8 @@ class Band(NamedTuple):
     """The rows that hold a line, across the picture's whole width."""
 
     rows: slice
+    baseline: int
+    """The line's usual row, counted within `rows`."""
     pen: Pen
 
 
@@ -48,17 +51,17 @@ def find_bands(pictures: Sequence[Frames], region: Box | None = None) -> Iterato
     for view in views:
         for coloured in (True, False):
             strength = _thin_colour(view) if coloured else _thin_light(view)
-            for row, columns in _level_lines(strength, region):
+            lines = (line for line in _level_lines(strength, region) if _changes(views, pictures[0], *line))
+            for row, columns in islice(lines, _LINES_TRIED):
                 # A line is worth a second try only if much more of it has been drawn.
                 if any(kind == coloured and abs(row - at) <= 6 and len(columns) < 2 * size for kind, at, size in tried):
                     continue
                 tried.append((coloured, row, len(columns)))
-                if not _changes(views, pictures[0], row, columns):
-                    continue
                 near = slice(max(row - 3, 0), row + 4)
                 rows = near.start + strength[near, columns].argmax(0)
                 if pen := _pen(view, rows, columns, coloured):
-                    yield Band(_rows_reached(view, views, pen, rows, columns), pen)
+                    reached = _rows_reached(view, views, pen, rows, columns)
+                    yield Band(reached, row - reached.start, pen)
 
 
 def _thin_colour(picture: Frames) -> Ink:
@@ -83,7 +86,7 @@ def _level_lines(strength: Ink, region: Box | None) -> Iterator[tuple[int, NDArr
     totals = np.convolve(totals, [1, 1, 1], "same")
     if region:
         totals[region.top : region.bottom] *= 10
-    for _ in range(_LINES_TRIED):
+    for _ in range(3 * _LINES_TRIED):
         row = int(totals.argmax())
         columns = np.flatnonzero(level[row])
         if not totals[row] or len(columns) < _LEAST_LENGTH:

@@ -4,78 +4,111 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from echokeyframe.ecg.ink import INKED, Ink
-from echokeyframe.ecg.tracking import Series
-from echokeyframe.ecg.unrolling import Sweep
+from echokeyframe.clip import Frames
+from echokeyframe.ecg.ink import INKED, Ink, Series, runs, thin_parts
+from echokeyframe.ecg.tracking import LEAST_SPEED
+from echokeyframe.ecg.unrolling import Sweep, column_frames
 
-_PAIRS_COMPARED = 8
 _LEAST_MATCH = 0.45
-_LEAST_SPEED = 0.3
+"""The correlation at which two pictures are taken to show the same waves."""
+_LEAST_MOVING = 0.3
+"""The share of steps in which the trace must be seen to move. It may first grow until it fills the screen."""
+_LEAST_STEADY = 0.7
 _LEAST_WIDTH = 40
+_SHORTEST_PIECE = 12
+_VIEWS_AVERAGED = 4
+"""More would blur the line, since each shift is rounded to a pixel."""
+_CURSOR_REACH = 7
+_CURSOR_CONTRAST = 50
 
 
-def unscroll(ink: Ink, frames: Series, n_frames: float) -> Sweep | None:
-    """The whole trace, or None if it does not scroll.
+def unscroll(strips: Frames, ink: Ink, baseline: int, frames: Series, end: float) -> Sweep | None:
+    """The whole trace, or None if it does not scroll steadily.
 
     Args:
-        ink: (pictures, H, W).
+        strips: (pictures, H, W, 3), the trace's band.
+        ink: the same band's ink.
+        baseline: a row that the line keeps near.
         frames: when each picture was shown.
-        n_frames: the frame up to which the sweep is to speak.
+        end: the frame up to which the sweep is to speak.
     """
-    matches = _matches(ink)
-    gaps = np.diff(frames)
-    best = matches.argmax(1)
-    is_moving = (best > 0) & (matches.max(1) >= _LEAST_MATCH)
-    if is_moving.mean() < 0.3:
+    matches = _matches(ink, baseline)
+    shifts, is_matched = matches.argmax(1), matches.max(1) >= _LEAST_MATCH
+    is_moving = is_matched & (shifts > 0)
+    if is_moving.mean() < _LEAST_MOVING:
         return None
-    speed = float(np.median(best[is_moving] / gaps[is_moving]))
-    if speed < _LEAST_SPEED:
+    steps = np.diff(frames)
+    speed = float(np.median(shifts[is_moving] / steps[is_moving]))
+    left, right = _extent(ink[len(ink) - max(is_moving.sum() // 2, 3) :])
+    if speed < LEAST_SPEED or right - left < _LEAST_WIDTH:
         return None
-    return _stitch(ink, frames, n_frames, best, matches.max(1) >= _LEAST_MATCH, speed)
+    ink = ink[:, :, left:right]
+
+    fronts = _fronts(ink)
+    expected = np.maximum(speed * steps - np.diff(fronts), 0)
+    is_growing = fronts[1:] < fronts[-1]
+    # A recording of a screen can repeat or drop a frame.
+    is_steady = is_matched & ~is_growing & (np.abs(shifts - expected) <= 1.5 + 1.1 * speed)
+    if (is_steady | is_growing).mean() < _LEAST_STEADY:
+        return None
+    shifts = np.where(is_growing, 0, np.where(is_steady, shifts, expected))
+    offsets = np.round(np.cumsum([0, *shifts])).astype(int)
+
+    cursor = _still_cursor(strips[:, :, left:right], baseline)
+    nows = offsets + (fronts if cursor is None else cursor)
+    whole = _stitch(ink, offsets, fronts, recent=_VIEWS_AVERAGED * round(speed * steps.max() + 2))
+    width = whole.shape[1]
+    return Sweep(whole, column_frames(nows, frames, speed, width), frames[0] - 1, end, slice(0, width))
 
 
-def _matches(ink: Ink) -> Series:
-    """(pairs, shifts): how well each picture matches the next when it is moved left by each number of pixels."""
+def _matches(ink: Ink, baseline: int) -> Series:
+    """(steps, shifts): how well each picture matches the next when it is moved left by each number of pixels."""
     count, height, width = ink.shape
-    usual = np.sort(ink[np.linspace(0, count - 1, 5).astype(int)], axis=0)[2]
+    # Taking away what stays in place leaves the waves, which are summed above and below the baseline.
+    still = np.minimum(ink[0], ink[count // 2]), np.minimum(ink[count // 2], ink[-1]), np.minimum(ink[0], ink[-1])
+    usual = np.maximum.reduce(still)
     moving = np.maximum(ink, usual) - usual
-    rows = np.arange(height, dtype=np.float32)
-    baseline = usual.sum(1).argmax()
-    weights = np.stack([(rows < baseline), (rows > baseline)]).astype(np.float32)
-    curves = weights @ moving.astype(np.float32)
+    sides = moving[:, :baseline], moving[:, baseline + 1 :]
+    curves = np.stack([side.sum(1, dtype=np.uint16) for side in sides], 1).astype(np.float32)
     curves -= cv2.blur(curves.reshape(-1, width), (31, 1)).reshape(curves.shape)
-    spectra = np.fft.rfft(curves, 2 * width)
-    products = np.fft.irfft((spectra[:-1] * spectra[1:].conj()).sum(1))[:, : width // 6]
+    most_shift = width // 6
+    length = cv2.getOptimalDFTSize(width + most_shift)
+    spectra = np.fft.rfft(curves, length)
+    products = np.fft.irfft((spectra[:-1] * spectra[1:].conj()).sum(1), length)[:, :most_shift]
     sizes = np.sqrt((curves**2).sum((1, 2))) + 1
     return products / (sizes[:-1] * sizes[1:])[:, None]
 
 
-def _stitch(ink: Ink, frames: Series, n_frames: float, shifts: NDArray, is_sure: NDArray, speed: float) -> Sweep | None:
-    count, height, width = ink.shape
-    expected = speed * np.diff(frames)
-    is_sure = is_sure & (np.abs(shifts - expected) <= 1.5 + 1.1 * speed)
-    if is_sure.mean() < 0.7:
-        return None
-    # Whole-pixel shifts of a steady scroll are off by a fraction each, which would add up.
-    offsets = np.round(np.concatenate([[0], np.cumsum(np.where(is_sure, shifts, expected))])).astype(int)
-    left, right = _extent(ink)
-    if right - left < _LEAST_WIDTH:
-        return None
-    total = np.zeros((height, right - left + offsets[-1]), np.uint16)
-    seen = np.zeros(total.shape[1], np.uint16)
-    for picture, offset in zip(ink, offsets, strict=True):
-        start = 0 if offset == 0 else max(right - left - 4 * int(expected.max()) - 8, 0)
-        total[:, offset + start : offset + right - left] += picture[:, left + start : right]
-        seen[offset + start : offset + right - left] += 1
-    nows, first_seen = np.unique(offsets + right - left - 1, return_index=True)
-    every = np.arange(len(seen))
-    times = every / speed + np.interp(every, nows, frames[first_seen] - nows / speed)
-    return Sweep((total // seen.clip(1)).astype(np.uint8), times, frames[0] - 1, n_frames)
-
-
 def _extent(ink: Ink) -> tuple[int, int]:
-    """The longest run of columns that hold the line in nearly every picture."""
-    always = np.quantile(ink.max(1), 0.15, axis=0) >= INKED
-    always = cv2.morphologyEx(always.astype(np.uint8)[None], cv2.MORPH_CLOSE, np.ones((1, 5), np.uint8))[0]
-    edges = np.flatnonzero(np.diff(always, prepend=0, append=0)).reshape(-1, 2)
-    return tuple(max(edges.tolist(), key=lambda run: run[1] - run[0], default=(0, 0)))
+    """The columns that the line runs through: those that nearly always hold ink, but not always in one place."""
+    always = (ink.max(1) >= INKED).mean(0) >= 0.8
+    changes = (ink.max(0) - ink.min(0)).max(0) >= INKED
+    pieces = [(a, b) for a, b in runs(always) if b - a >= _SHORTEST_PIECE and changes[a:b].mean() >= 0.3]
+    return (pieces[0][0], pieces[-1][1]) if pieces else (0, 0)
+
+
+def _fronts(ink: Ink) -> NDArray[np.intp]:
+    """The newest column of each picture: the last, once the trace has filled the screen."""
+    last = ink.shape[2] - 1
+    blank = (ink.max(1) >= INKED)[:, ::-1].argmax(1)
+    return np.maximum.accumulate(np.where(blank <= 2, last, last - blank))
+
+
+def _still_cursor(strips: Frames, baseline: int) -> int | None:
+    """The column of the one upright line that the trace scrolls past, where there is one."""
+    still = cv2.cvtColor(strips[:: max(len(strips) // 6, 1)].min(0), cv2.COLOR_RGB2GRAY)
+    crossing = thin_parts(still)[max(baseline - _CURSOR_REACH, 0) : baseline + _CURSOR_REACH + 1]
+    is_upright = (crossing >= _CURSOR_CONTRAST).mean(0) >= 0.85
+    inner = [(a + b) // 2 for a, b in runs(is_upright) if _SHORTEST_PIECE < a < len(is_upright) - _SHORTEST_PIECE]
+    return inner[0] if len(inner) == 1 else None
+
+
+def _stitch(ink: Ink, offsets: NDArray[np.intp], fronts: NDArray[np.intp], recent: int) -> Ink:
+    """All of the first picture, and the `recent` columns of each later one, averaged where they overlap."""
+    total = np.zeros((ink.shape[1], ink.shape[2] + offsets[-1]), np.uint32)
+    views = np.zeros(total.shape[1], np.uint32)
+    for index, (picture, offset, front) in enumerate(zip(ink, offsets, fronts, strict=True)):
+        start = max(front - recent, 0) if index else 0
+        total[:, offset + start : offset + front + 1] += picture[:, start : front + 1]
+        views[offset + start : offset + front + 1] += 1
+    return (total // views.clip(1)).astype(np.uint8)

@@ -7,14 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echokeyframe.clip import Frames
-from echokeyframe.ecg.ink import Ink
-
-Series = NDArray[np.float64]
+from echokeyframe.ecg.ink import Ink, Series
 
 _WIDER_THAN_A_CURSOR = np.ones((1, 13), np.uint8)
 _SHORTEST_CURSOR = 5
 _LEAST_EVIDENCE = 12
-_LEAST_SPEED = 0.3
+LEAST_SPEED = 0.3
 """Pixels a frame."""
 _JITTER_FRAMES = 1.6
 """A recording of a screen repeats and drops frames, which puts "now" this far from where steady motion would."""
@@ -23,6 +21,8 @@ _MOST_JITTER = 14
 _LEAST_FOLLOWED = 0.55
 """The share of pictures in which "now" must be found where it belongs."""
 _LEAST_PICTURES = 5
+_AMPLE_PICTURES = 40
+_SHORT_PASS = 12
 _LEAST_TRAVEL = 20
 
 
@@ -122,7 +122,7 @@ def _follow(evidence: Series, frames: Series, has_cursor: bool) -> Track | None:
         return None
     passes = [Pass(chain, columns[chain]) for chain in _chains(seen, columns, frames, speed)]
     track = Track(passes, speed, has_cursor)
-    if track.followed < max(_LEAST_FOLLOWED * len(frames), _LEAST_PICTURES):
+    if track.followed < max(min(_LEAST_FOLLOWED * len(frames), _AMPLE_PICTURES), _LEAST_PICTURES):
         return None
     longest = max(passes, key=lambda one: len(one.pictures))
     travel = longest.columns[-1] - longest.columns[0]
@@ -135,7 +135,7 @@ def _usual_speed(columns: Series, frames: Series) -> float | None:
     """Measured over at least three frames, since a recording can repeat one."""
     lag = max(1, min(int(np.ceil(3 / np.median(np.diff(frames)))), len(frames) // 4))
     speeds = (columns[lag:] - columns[:-lag]) / (frames[lag:] - frames[:-lag])
-    speeds = speeds[speeds >= _LEAST_SPEED]
+    speeds = speeds[speeds >= LEAST_SPEED]
     if not len(speeds):
         return None
     alike = np.abs(np.log(speeds[:, None] / speeds)) < 0.25
@@ -158,12 +158,27 @@ def _chains(seen: NDArray[np.intp], columns: Series, frames: Series, speed: floa
             max(fitting, key=len).append(picture)
         else:
             chains.append([picture])
-    kept: list[list[int]] = []
+    return _real_passes([np.array(chain) for chain in chains if len(chain) > 1], columns, frames, speed)
+
+
+def _real_passes(chains: list[NDArray[np.intp]], columns: Series, frames: Series, speed: float) -> list[NDArray[np.intp]]:
+    """The chains that are no accident of speckle and do not overlap in time, in order."""
+    kept: list[NDArray[np.intp]] = []
+    near = 3 * speed * (frames[1] - frames[0])
     for chain in sorted(chains, key=len, reverse=True):
-        moved = columns[chain[-1]] - columns[chain[0]]
-        is_moving = len(chain) >= 2 and moved >= 0.5 * speed * (times[chain[-1]] - times[chain[0]])
-        is_at_an_end = chain[0] == 0 or chain[-1] == len(times) - 1
-        is_apart = all(chain[-1] < other[0] or other[-1] < chain[0] for other in kept)
-        if is_moving and is_apart and (len(chain) >= 3 or is_at_an_end):
+        first, last = chain[0], chain[-1]
+        is_moving = columns[last] - columns[first] >= 0.6 * speed * (frames[last] - frames[first])
+        is_dense = len(chain) > 0.4 * (last - first)
+        is_apart = all(last < other[0] or other[-1] < first for other in kept)
+        # A short pass must start and stop where the longest one does, unless the clip's own end cuts it off.
+        is_in_place = (
+            not kept
+            or len(chain) >= _SHORT_PASS
+            or (
+                (first <= 1 or columns[first] <= columns[kept[0][0]] + near)
+                and (last >= len(frames) - 2 or columns[last] >= columns[kept[0][-1]] - near)
+            )
+        )
+        if is_moving and is_dense and is_apart and is_in_place:
             kept.append(chain)
-    return [np.array(chain) for chain in sorted(kept)]
+    return sorted(kept, key=lambda chain: chain[0])

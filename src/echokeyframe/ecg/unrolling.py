@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from echokeyframe.ecg.ink import INKED, Ink
-from echokeyframe.ecg.tracking import Pass, Series, Track
+from echokeyframe.ecg.ink import INKED, Ink, Series
+from echokeyframe.ecg.tracking import Pass, Track
 
 _CURSOR_REACH = 4
 """Columns on each side of a cursor's middle that it may hide."""
+_LEAST_TRUSTED, _TRUSTED_SHARE = 2, 0.1
+"""Unseen, "now" is taken to keep its speed for this many frames or this share of its pass. A video may have paused."""
 
 
 class Sweep(NamedTuple):
@@ -21,26 +24,35 @@ class Sweep(NamedTuple):
     first: float
     last: float
     """The frames that this stretch speaks for."""
+    visited: slice
+    """The columns that "now" crosses."""
+    may_leave: tuple[float, float] | None = None
+    """The frames between the sweeps on either side, in which "now" may have left the picture."""
 
 
 def unroll(ink: Ink, frames: Series, track: Track, n_frames: float) -> list[Sweep]:
     """One sweep for each pass of "now". Those of a still trace share their ink."""
     still = _still_picture(ink, track) if _is_still(ink, track) else None
+    columns = np.concatenate([one.columns for one in track.passes])
+    visited = slice(int(columns.min()), int(columns.max()) + 1)
     sweeps = []
     for index, one in enumerate(track.passes):
         before, after = track.passes[:index][-1:], track.passes[index + 1 :][:1]
         # The jump back came at some time between two pictures, so both passes speak for that time.
-        first = frames[before[0].pictures[-1]] + 0.5 if before else frames[0] - 1
-        last = frames[after[0].pictures[0]] - 0.5 if after else n_frames
-        times = _column_frames(one, frames, track.speed, ink.shape[2])
+        earliest = frames[before[0].pictures[-1]] + 0.5 if before else frames[0] - 1
+        latest = frames[after[0].pictures[0]] - 0.5 if after else n_frames
+        start, stop = frames[one.pictures[[0, -1]]]
+        trusted = frames[1] - frames[0] + max(_LEAST_TRUSTED, _TRUSTED_SHARE * (stop - start))
+        first, last = max(earliest, start - trusted), min(latest, stop + trusted)
+        times = column_frames(one.columns, frames[one.pictures], track.speed, ink.shape[2])
         picture = still if still is not None else _drawn_picture(ink, one, track, times <= last - 0.5, after)
-        sweeps.append(Sweep(picture, times, first, last))
+        sweeps.append(Sweep(picture, times, first, last, visited, (earliest, latest)))
     return sweeps
 
 
-def _column_frames(one: Pass, frames: Series, speed: float, width: int) -> Series:
-    columns, times = np.maximum.accumulate(one.columns), frames[one.pictures]
-    columns, first_seen = np.unique(columns, return_index=True)
+def column_frames(nows: NDArray, times: Series, speed: float, width: int) -> Series:
+    """The frame of every column, from where "now" was at some times. Beyond those, it keeps its speed."""
+    columns, first_seen = np.unique(np.maximum.accumulate(nows), return_index=True)
     every = np.arange(width)
     return every / speed + np.interp(every, columns, times[first_seen] - columns / speed)
 
@@ -52,11 +64,12 @@ def _is_still(ink: Ink, track: Track) -> bool:
     before, after = ink[one.pictures[0], :, passed], ink[one.pictures[-1], :, passed]
     if not after.size:
         return False
-    # A wiped trace keeps its baseline, so only the upright strokes tell.
-    strokes = cv2.erode(after, np.ones((5, 1), np.uint8)) >= INKED
+    # A wiped trace keeps its baseline, so only the waves tell.
+    level = cv2.morphologyEx(after, cv2.MORPH_OPEN, np.ones((1, 15), np.uint8))
+    strokes = cv2.subtract(after, cv2.dilate(level, np.ones((5, 5), np.uint8))) >= INKED
     were_there = cv2.dilate(before, np.ones((3, 3), np.uint8)) >= INKED / 2
     line = after >= INKED
-    return bool(were_there[line].sum() >= 0.8 * line.sum() and were_there[strokes].sum() >= 0.7 * strokes.sum())
+    return bool(were_there[line].sum() >= 0.8 * line.sum() and were_there[strokes].sum() >= 0.75 * strokes.sum())
 
 
 def _still_picture(ink: Ink, track: Track) -> Ink:
@@ -70,7 +83,7 @@ def _still_picture(ink: Ink, track: Track) -> Ink:
     return (total // count.clip(1)).astype(np.uint8)
 
 
-def _drawn_picture(ink: Ink, one: Pass, track: Track, reached: np.ndarray, after: list[Pass]) -> Ink:
+def _drawn_picture(ink: Ink, one: Pass, track: Track, reached: NDArray[np.bool_], after: list[Pass]) -> Ink:
     """The mean ink of each column once "now" has passed it."""
     hidden = _CURSOR_REACH if track.has_cursor else -2
     total, count = np.zeros(ink.shape[1:], np.uint16), np.zeros(ink.shape[2], np.uint16)
