@@ -1,7 +1,7 @@
 """The `echo-keyframe` pipeline: the flow's three steps, under the names that transformers gives them."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from itertools import islice
@@ -18,6 +18,7 @@ from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.flow import Detector, Loaded, ReadOptions, unreadable_result
 from echokeyframe.hub import DEFAULT_MODEL, model_path
 from echokeyframe.io import Source, is_many, usable_cores
+from echokeyframe.live import LiveFeed
 from echokeyframe.models import KeyframeModel, load_model
 from echokeyframe.parallel import ordered_map
 from echokeyframe.processor import EchoKeyframeProcessor
@@ -105,6 +106,11 @@ class EchoKeyframePipeline(Pipeline):
                 found = iter(self.forward([item for item in batch if isinstance(item, Loaded)]))
                 for item in batch:
                     yield self.postprocess(next(found), **reporting) if isinstance(item, Loaded) else item
+
+    def live(self, fps: float | None = None, crop: Sequence[int] | None = None) -> LiveFeed:
+        """Start a feed that takes frames one at a time. The arguments are those of `LiveFeed`."""
+        defaults = ReadOptions(**self._preprocess_params)
+        return LiveFeed(self.detector, defaults.fps if fps is None else fps, defaults.crop if crop is None else crop)
 
     def preprocess(self, input_: Source, threads: int | None = None, **options: Any) -> Loaded:  # type: ignore[override]
         return self.processor.load(input_, ReadOptions(**options), threads)
