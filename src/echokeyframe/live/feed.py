@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from echokeyframe.beats import Keyframe, cycle_length
 from echokeyframe.clip import Box, Clip, ClipInfo, Frames
+from echokeyframe.decoding import Detection
 from echokeyframe.doubts import heed_gate
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.flow import Detector
@@ -20,7 +22,7 @@ from echokeyframe.io import FrameReader
 from echokeyframe.live.glances import Glancer
 from echokeyframe.loading import ReadOptions
 from echokeyframe.preprocessing.framing import checked_crop
-from echokeyframe.result import Event, Keyframe, build_result, cycle_length
+from echokeyframe.result import Event, build_result
 
 # All in frames.
 _KEPT = 256
@@ -34,10 +36,14 @@ _RHYTHM_SLACK = 3
 _LOOK_AHEAD, _DOUBTFUL_LOOK_AHEAD = 3, 10
 """How far the feed must have gone past an event with a sure score, and past any other."""
 _REFRAME_EVERY, _FRAMING_SPAN = 60, 80
+_PATIENCE = 96
+"""With this many frames to go on, a run of beats may start even if the flow is unsure of it."""
 _SHORTEST_SPAN, _LONGEST_SPAN = 32, 48
 """In pictures that the network sees."""
 
 _SURE_SCORE = 0.5
+_SURE_START = 0.6
+"""The confidence with which a run of beats may start early."""
 _CYCLES_IN_VIEW = 2
 _PICTURES_A_CYCLE = 22
 """A slower beat is thinned to about this, which is as accurate and costs less."""
@@ -103,7 +109,7 @@ class LiveFeed:
     def _start_again(self) -> None:
         self._frames: deque[Frames] = deque(maxlen=_KEPT)
         self._glancers = [Glancer(each, _KEPT) for each in (self._detector, self._detector.gate) if each]
-        self._next_look = self._next_framing = self._count + _FIRST_LOOK
+        self._next_look = self._next_framing = self._next_confirmation = self._count + _FIRST_LOOK
         self._cycle: float | None = None
         self._is_beating = False
         self._searches = 0
@@ -117,12 +123,23 @@ class LiveFeed:
         self._is_beating &= bool(found)
         settled, after_gap = list(takewhile(self._is_settled, found)), not self._is_beating
         if settled and not self._is_beating:
-            # One glance is more easily fooled than the whole flow, so that has the say on whether a heart has come.
-            settled = list(takewhile(self._is_settled, self._judge(span)))
+            settled = list(takewhile(self._is_settled, self._confirmed(span)))
             self._is_beating = bool(settled)
         events = self._give(settled, after_gap)
         self._next_look = self._count + self._frames_to_next_look()
         return events
+
+    def _confirmed(self, span: int) -> list[Keyframe]:
+        """A glance is easily fooled by other moving things, so the whole flow says whether a heart has come."""
+        if self._count < self._next_confirmation:
+            return []
+        span = min(max(span, _PATIENCE), len(self._frames))
+        detection = self._judge(span)
+        if detection.keyframes and (detection.confidence >= _SURE_START or span >= _PATIENCE):
+            return detection.keyframes
+        # The flow costs several glances, and a few more frames will not change its mind.
+        self._next_confirmation = self._count + span // 2
+        return []
 
     def _reframe_if_due(self) -> None:
         if self._count < self._next_framing:
@@ -164,12 +181,12 @@ class LiveFeed:
         if self._is_beating:
             unjudged = self._count - self._given[-1].frame
             span = min(span, max(round(_CYCLES_IN_VIEW * (self._cycle or 0)), unjudged + _SHORTEST_SPAN))
-        return self._give(self._judge(span), after_gap=not self._is_beating, is_last=True)
+        return self._give(self._judge(span).keyframes, after_gap=not self._is_beating, is_last=True)
 
-    def _judge(self, span: int) -> list[Keyframe]:
-        """The whole flow's events for the last `span` frames."""
+    def _judge(self, span: int) -> Detection:
+        """The whole flow's detection in the last `span` frames."""
         (detection,) = self._detector.find([self._detector.load(self._recent(span), self._options)])
-        return self._in_feed_frames(detection.keyframes, span)
+        return replace(detection, keyframes=self._in_feed_frames(detection.keyframes, span))
 
     def _recent(self, span: int) -> Clip:
         return replace(self._latest, frames=np.stack(list(self._frames)[-span:]))

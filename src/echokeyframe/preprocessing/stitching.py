@@ -46,6 +46,7 @@ class Stitcher:
         self._settings, self._crop = settings, crop
         self._parts: list[Prepared] = []
         self._pieces: list[_Piece] = []
+        self._frozen: set[int] = set()
 
     def add(self, start: int, part: Clip) -> None:
         """Prepare the next part that `overlapping` gives."""
@@ -64,6 +65,7 @@ class Stitcher:
                 piece.keep(piece.positions < seam)
             for piece in pieces:
                 piece.keep(piece.positions >= seam)
+        self._frozen.update(start + frame for freeze in prepared.freezes for frame in freeze)
         self._pieces = [piece for piece in (*self._pieces, *pieces) if len(piece.frames)] or pieces
         self._parts.append(replace(prepared, frames=prepared.frames[:0].copy()) if self._parts else prepared)
 
@@ -77,14 +79,27 @@ class Stitcher:
                 cuts.append(count)
                 framings.append(piece.framing)
             count += len(piece.frames)
+        positions = np.concatenate([piece.positions for piece in self._pieces])
         return replace(
             self._parts[0],
             frames=np.concatenate([piece.frames for piece in self._pieces]),
-            positions=np.concatenate([piece.positions for piece in self._pieces]),
+            positions=positions,
             cuts=cuts[1:],
             n_frames=clip.n_frames,
             crop=around_all([part.crop for part in self._parts]),
             fps=None if clip.fps is None else clip.fps * count / clip.n_frames,
             notices=tuple(dict.fromkeys(notice for part in self._parts for notice in part.notices)),
             framings=tuple(framings),
+            freezes=self._freezes(positions, clip.n_frames),
         )
+
+    def _freezes(self, positions: NDArray[np.float64], n_frames: int) -> tuple[range, ...]:
+        is_frozen = np.zeros(n_frames, bool)
+        is_frozen[list(self._frozen)] = True
+        # A freeze that outlasts the overlap lies inside no part, and shows only as a gap between pictures.
+        for before in np.flatnonzero(np.diff(positions) > _OVERLAP / 2):
+            first, last = int(positions[before]) + 1, int(positions[before + 1])
+            if not is_frozen[first:last].any():
+                is_frozen[first:last] = True
+        edges = np.flatnonzero(np.diff(is_frozen, prepend=False, append=False))
+        return tuple(range(*run) for run in edges.reshape(-1, 2).tolist())
