@@ -12,12 +12,16 @@ _STEADIER = 1.5
 _LEAST_VARIATION = 0.005
 """An axis with a smaller share of the variance is a plain pattern, and shows nothing about time."""
 
-_THUMBNAIL = (48, 48)
+_THUMBNAIL = (64, 64)
 _COARSE = (7, 7)
 """Detail coarser than this is the fan's shape and the gain, which unrelated pictures share."""
 _MOST_PAIRS = 64
-_LEAST_LIKENESS = 0.4
-"""Neighbouring frames of real cines correlate above this, and pictures from different clips below 0.3."""
+_FLAT = 2
+"""Levels of detail that are only noise."""
+_MOST_CHANGING = 0.8
+"""Pixels count if their spread reaches this share of the 90th percentile."""
+_LEAST_LIKENESS = 0.2
+"""Neighbouring frames of real cines correlate at 0.25 or more, and one view of different hearts at 0.11 or less."""
 _UNLIKE_SHARE = 1 / 3
 """An edited clip has a few cuts, but fewer than this."""
 
@@ -39,9 +43,9 @@ def check_related(frames: Frames) -> None:
     """Numbered files may be the stills of a study, in which the anatomy jumps from one picture to the next."""
     starts = np.unique(np.linspace(0, len(frames) - 2, _MOST_PAIRS).astype(int))
     before, after = (np.stack([_detail(frame) for frame in frames[starts + step]]) for step in (0, 1))
-    # Text and scales are the same on any picture from one scanner, so only what changes counts.
+    # Text, scales and the fan's edge are the same on any picture from one scanner, so only what changes counts.
     spread = np.concatenate([before, after]).std(0)
-    changes = spread > 0.3 * np.percentile(spread, 90)
+    changes = spread > _MOST_CHANGING * np.percentile(spread, 90)
     before, after = before[:, changes], after[:, changes]
     scale = np.linalg.norm(before, axis=1) * np.linalg.norm(after, axis=1)
     is_unlike = (before * after).sum(1) < _LEAST_LIKENESS * scale
@@ -51,4 +55,6 @@ def check_related(frames: Frames) -> None:
 
 def _detail(frame: Frames) -> np.ndarray:
     small = cv2.resize(frame, _THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.float32)
-    return small - cv2.blur(small, _COARSE)
+    detail = small - cv2.blur(small, _COARSE)
+    # At even contrast, a few bright edges cannot outweigh the anatomy.
+    return detail / (cv2.blur(np.abs(detail), _COARSE) + _FLAT)

@@ -24,8 +24,11 @@ _LOOKS = (0, 4, 10, 18, 28)
 _ROUND = 150
 """Frames from one round to the next, since colour may be switched on partway through a recording."""
 _SAMPLE_SIDE = 64
+"""Samples are half the size of the analysed frames, if that leaves them this much."""
 _OFF_MAP = 24
 """How far Cr or Cb must lie from the map. Compression and the rounding of a GIF's palette stay below this."""
+_BLEED = 0.3
+"""Compression smears a strong tint between neighbouring pixels, by up to this share of it."""
 _PALE = 16
 """Once flow is known to be there, paler colour counts too."""
 _MOVES = 8
@@ -44,6 +47,7 @@ _LEVELS_A_BAND = 16
 _SMOOTH_OVER = 5
 """Bands. A map changes smoothly, so a colour that fills only a band or two is not on it."""
 _STRAY = 40
+"""How far from its neighbours' a band's colour must lie, to be taken for Doppler."""
 _NEUTRAL = 128
 _SQUARE = np.ones((3, 3), np.uint8)
 _GREY_MAP = np.full((256, 2), _NEUTRAL, np.uint8)
@@ -137,8 +141,8 @@ def find_doppler(pictures: Sequence[Frames]) -> Doppler | None:
     colours = np.stack([cv2.cvtColor(picture, cv2.COLOR_RGB2YCrCb) for picture in pictures])
     changes = np.stack([_largest(cv2.absdiff(a, b)) > _MOVES for a, b in pairwise(colours)])
     is_live = _among_motion(changes.any(0))
-    is_coloured = np.stack([_solid(_off_map(picture, _GREY_MAP)) for picture in colours])
-    if (is_coloured.any(0) & is_live).mean() < _LEAST_AREA:
+    is_not_grey = np.stack([_solid(_off_map(picture, _GREY_MAP)) for picture in colours])
+    if (is_not_grey.any(0) & is_live).mean() < _LEAST_AREA:
         return None
 
     usual_map = _fit_map(colours[:, is_live])
@@ -188,7 +192,8 @@ def _off_map(colours: Frames, tissue_map: Frames, distance: int = _OFF_MAP) -> F
     """1 where a YCrCb picture's colour is not that of tissue."""
     brightness, *chroma = cv2.split(colours)
     red, blue = (cv2.absdiff(chroma[index], cv2.LUT(brightness, tissue_map[:, index].copy())) for index in (0, 1))
-    return (cv2.max(red, blue) > distance).view(np.uint8)
+    strength = np.abs(tissue_map.astype(int) - _NEUTRAL).max()
+    return (cv2.max(red, blue) > distance + round(_BLEED * strength)).view(np.uint8)
 
 
 def _has_solid_colour(picture: Frames) -> bool:

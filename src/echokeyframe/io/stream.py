@@ -63,7 +63,7 @@ def check_sides(width: int, height: int) -> None:
 
 def check_size(width: int, height: int, count: int) -> None:
     if count < 2:
-        raise NotACineError("it holds a still picture, not a cine." if count else "it holds no frames.")
+        raise still() if count else NotACineError("it holds no frames.")
     check_sides(width, height)
     check_length(width, height, count)
 
@@ -82,6 +82,10 @@ def check_loadable(shape: Iterable[int], item_bytes: int) -> None:
 
 def cut_off(detail: str) -> EchoKeyframeError:
     return EchoKeyframeError(f"the file is cut off or damaged ({detail}).")
+
+
+def still() -> NotACineError:
+    return NotACineError("it holds a still picture, not a cine.")
 
 
 def volume() -> NotACineError:

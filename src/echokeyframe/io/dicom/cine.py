@@ -16,12 +16,12 @@ from echokeyframe.io.continuity import check_related
 from echokeyframe.io.dicom.compressed import codec_of, group_fragments, read_compressed
 from echokeyframe.io.dicom.element import PixelData, Span, read_dataset, read_file
 from echokeyframe.io.dicom.frames import StoredFrames, check_count
-from echokeyframe.io.dicom.header import describe, quietly, require_cine
+from echokeyframe.io.dicom.header import describe, positive, quietly, require_cine
 from echokeyframe.io.dicom.series import FrameSeries, series_holding
 from echokeyframe.io.dicom.times import set_times
 from echokeyframe.io.dicom.uncompressed import read_uncompressed
 from echokeyframe.io.pictures import GAPS
-from echokeyframe.io.stream import Decode, Stream, check_length, check_loadable, check_sides, check_size, cut_off
+from echokeyframe.io.stream import Decode, Stream, check_length, check_loadable, check_sides, check_size, cut_off, still
 
 _ENCAPSULATED_UNCOMPRESSED = uid.UID("1.2.840.10008.1.2.1.98")
 _UNCOMPRESSED = (*uid.UncompressedTransferSyntaxes, _ENCAPSULATED_UNCOMPRESSED)
@@ -41,21 +41,17 @@ def open_dicom(source: BinaryIO | Dataset, path: Path | None, threads: int, tags
         header, pixels = (source, read_dataset(source)) if isinstance(source, Dataset) else read_file(source)
         declared = _checked_count(header)
         stream = describe(header, tags)
-        stored = None if pixels.syntax in uid.MPEGTransferSyntaxes else _stored_frames(header, pixels, declared)
-        set_times(stream, header, stored.count if stored else declared)
 
-    if stored is None:
-        with _open_movie(stream, header, pixels, declared, threads):
+    if pixels.syntax in uid.MPEGTransferSyntaxes:
+        with _movie_frames(stream, header, pixels, declared, threads):
             yield stream
-    elif stored.count == 1 and path and (series := series_holding(path)):
+    elif declared == 1 and path and (series := series_holding(path)):
         if series.names[0] != path.name:
             raise NotACineError(f"it is one frame of a series. Pass the first, {series.names[0]}, for the whole cine.")
         yield open_series(path.parent, series, tags)
     else:
-        check_size(*stream.size, stored.count)
-        stream.frames, stream.expected_frames = map(stored.decoder, range(stored.count)), stored.count
-        stream.decodes_in_parallel = stored.decodes_in_parallel
-        stream.notices += stored.notices
+        with quietly():
+            _add_frames(stream, header, pixels, declared)
         yield stream
 
 
@@ -78,6 +74,22 @@ def open_series(folder: Path, series: FrameSeries, tags: Sequence[str]) -> Strea
     return stream
 
 
+def _add_frames(stream: Stream, header: Dataset, pixels: PixelData, declared: int) -> None:
+    frame_bytes = header.Rows * header.Columns * (header.get("SamplesPerPixel") or 1) * header.BitsAllocated / 8
+    try:
+        stored = _stored_frames(header, pixels, declared)
+    except EchoKeyframeError:
+        # A still is of no use, whether or not it decodes.
+        if declared == 1 and pixels.length < 2 * frame_bytes:
+            raise still() from None
+        raise
+    check_size(*stream.size, stored.count)
+    set_times(stream, header, stored.count)
+    stream.frames, stream.expected_frames = map(stored.decoder, range(stored.count)), stored.count
+    stream.decodes_in_parallel = stored.decodes_in_parallel
+    stream.notices += stored.notices
+
+
 def _decode_file(path: Path, halvings: int, in_colour: bool) -> NDArray:
     try:
         with path.open("rb") as file:
@@ -95,7 +107,7 @@ def _checked_count(header: Dataset) -> int:
     require_cine(header)
     if missing := [keyword for keyword in ("Rows", "Columns", "BitsAllocated") if not header.get(keyword)]:
         raise EchoKeyframeError(f"its header gives no {missing[0]}.")
-    count = max(int(header.get("NumberOfFrames") or 1), 1)
+    count = max(int(positive(header, "NumberOfFrames") or 1), 1)
     if count > 1:
         check_sides(header.Columns, header.Rows)
     check_length(header.Columns, header.Rows, count)
@@ -136,7 +148,7 @@ def _fragments(pixels: PixelData, declared: int) -> tuple[list[Span], bool]:
 
 
 @contextmanager
-def _open_movie(stream: Stream, header: Dataset, pixels: PixelData, declared: int, threads: int) -> Iterator[None]:
+def _movie_frames(stream: Stream, header: Dataset, pixels: PixelData, declared: int, threads: int) -> Iterator[None]:
     """Give the stream the frames of the MPEG, H.264 or HEVC movie in the pixel data."""
     from echokeyframe.io.video import open_video
 
@@ -158,6 +170,8 @@ def _open_movie(stream: Stream, header: Dataset, pixels: PixelData, declared: in
         with quietly():
             set_times(stream, header, found)
 
+    with quietly():
+        set_times(stream, header, declared)
     with open_video(movie, container, threads) as video:
         if video.size != stream.size:
             stream.size, stream.region, stream.ecg_region, stream.spacings = video.size, None, None, ()

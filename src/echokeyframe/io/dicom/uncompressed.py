@@ -21,7 +21,8 @@ from echokeyframe.io.stream import check_loadable
 _MOST_PADDING = 1 / 8
 """Of a frame."""
 _SMOOTHER = 0.9
-"""The header's Planar Configuration is overruled where the other gives less than this share of the roughness."""
+"""The header's Planar Configuration is overruled where the other gives less than this share of the step between rows."""
+_ROW_STEP = 4
 
 
 @dataclass(frozen=True)
@@ -143,8 +144,14 @@ def _with_true_planes(layout: _Layout, pixels: PixelData) -> _Layout:
         return layout
     finding = "each pixel's colours lie together" if form.is_planar else "each colour has a plane of its own"
     other = replace(layout, form=replace(form, is_planar=not form.is_planar), finding=finding)
-    as_labelled, as_other = (_roughness(_first_channel(one.read(pixels, one.count // 2))) for one in (layout, other))
+    as_labelled, as_other = (_step_between_rows(one.read(pixels, one.count // 2)) for one in (layout, other))
     return other if as_other < _SMOOTHER * as_labelled else layout
+
+
+def _step_between_rows(samples: NDArray) -> float:
+    """The wrong reading puts bytes from three rows, or a third of a row, apart above one another."""
+    upper, lower = (samples[start : len(samples) - 1 + start : _ROW_STEP].astype(np.float32) for start in (0, 1))
+    return float(np.abs(upper - lower).mean())
 
 
 def _first_channel(samples: NDArray) -> NDArray[np.float32]:
