@@ -170,7 +170,7 @@ def test_label_files_as_people_save_them(name, text, tmp_path):
     ("text", "cause"),
     [
         ("name,start\na,1\n", "expected a header with the columns path"),
-        ("path,start\na,1\n", "expected columns ed_frames and es_frames"),
+        ("path,start\na,1\n", "ed_frames and es_frames, and found .path,start"),
         ("path,ed,es\na,3-May,4\n", "line 2: '3-May' is not a list of frame numbers"),
         ("path;ed;es\na;1,234;4\n", "may be one number or two"),
         ("path,ed,es\na,3,21,10\n", "more cells than the header"),

@@ -34,6 +34,8 @@ def events(labels):
         "path,ed,es\na,3 33,15\na,33,45\n",
         "path,ed,es\na,3 33,15 45\na,3 33,15 45\n",
         "path,ed,es,reader\na,3 33,15 45,Ann\na,3 33,15 45,Bob\n",
+        "path,ed,es,kind\na,3 33,15 45,video\n",
+        'path;ed;es;note\na;3 33;15 45;"a video, clip, ED, ES, and so on"\n',
         "source,path,ed,es\nhospital,a,3 33,15 45\n",
     ],
 )

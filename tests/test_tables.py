@@ -136,6 +136,8 @@ def test_an_edit_to_a_line_of_json_is_followed():
     write_table("r.jsonl", [made_result("a.dcm")])
     put("r.jsonl", Path("r.jsonl").read_text().replace('"ed_frames": [21,', '"ed_frames": [23,'))
     assert open_table("r.jsonl").entries[0].result["beats"][0]["ed_frame"] == 23
+    put("r.jsonl", Path("r.jsonl").read_text().replace('"ES"', '"es"', 1))
+    assert "line 1: an event's type" in open_table("r.jsonl").entries[0].conflict
 
 
 @pytest.mark.parametrize(
@@ -145,7 +147,9 @@ def test_an_edit_to_a_line_of_json_is_followed():
         (1, {"ed_frame": "3-May"}, "line 3: ed_frame must be a number"),
         (2, {"es_frame": "100"}, "may count from 1"),
         (0, {"next_ed_frame": "53"}, "line 2: the beat at frame 21"),
-        (0, {"status": "no_heartbeat"}, "does not fit its frames"),
+        (0, {"status": "no_heartbeat"}, "line 3: this clip has another status on line 2"),
+        (1, {"status": "exclude"}, "line 3: the status must be"),
+        (1, {"ed_frame": "1,000"}, "must be a whole number"),
         (1, {"es_frame": ""}, "ED at both 51 and 81"),
     ],
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from echokeyframe.clip import VIEWS
-from echokeyframe.tables.records import PATH_COLUMNS, Record
+from echokeyframe.tables.records import EVENT_COLUMNS, PATH_COLUMNS, Record, names_clips
 from echokeyframe.tables.sheets import column_key
 from echokeyframe.tables.values import as_answer, as_frames, as_number, as_text, as_whole_number, is_blank
 
@@ -19,10 +19,7 @@ NO_HEART = "none"
 
 _COLUMNS = {
     "path": PATH_COLUMNS,
-    "ed_frames": ("edframes", "ed"),
-    "es_frames": ("esframes", "es"),
-    "ed_frame": ("edframe", "enddiastole"),
-    "es_frame": ("esframe", "endsystole"),
+    **EVENT_COLUMNS,
     "patient": ("patient", "patientid", "subject", "subjectid", "participant", "participantid", "mrn"),
     "reader": ("reader", "rater", "annotator", "observer", "reviewer"),
     "study": ("studyinstanceuid",),
@@ -31,7 +28,6 @@ _COLUMNS = {
     **{name: (column_key(name),) for name in ("sop_instance_uid", "corrected", "phase")},
 }
 """Each meaning, and the `column_key`s that have it. Where a file has several, the first here is used."""
-_EVENT_COLUMNS = {"ed_frames", "es_frames", "ed_frame", "es_frame"}
 
 _SPLIT_NAMES = {
     **dict.fromkeys(("train", "training", "tr"), "train"),
@@ -84,7 +80,7 @@ def by_meaning(cells: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     meant: dict[str, Any] = {}
     for meaning, keys in _COLUMNS.items():
         present = [key for key in keys if key in columns]
-        used = present if meaning in _EVENT_COLUMNS else present[:1]
+        used = present if meaning in EVENT_COLUMNS else present[:1]
         names = [name for key in used for name in columns.pop(key)]
         filled = [cells[name] for name in names if not is_blank(cells[name])]
         if any(value != filled[0] for value in filled):
@@ -95,8 +91,7 @@ def by_meaning(cells: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
 
 
 def has_label_columns(record: Record) -> bool:
-    meanings = by_meaning(dict.fromkeys(record.cells))[0]
-    return "path" in meanings and not _EVENT_COLUMNS.isdisjoint(meanings)
+    return names_clips(set(map(column_key, record.cells)))
 
 
 def frames_of(cells: Mapping[str, Any], kind: str) -> list[int]:

@@ -14,10 +14,18 @@ from echokeyframe.tables.sheets import column_key, sheet_rows
 
 PATH_COLUMNS = ("path", "filepath", "file", "filename", "video", "clip", "source")
 """The `column_key`s that can name a clip, the most telling first."""
+EVENT_COLUMNS = {
+    "ed_frames": ("edframes", "ed"),
+    "es_frames": ("esframes", "es"),
+    "ed_frame": ("edframe", "enddiastole"),
+    "es_frame": ("esframe", "endsystole"),
+}
 STATUSES = get_args(Status)
 
 _JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
 _OWN_COLUMNS = {column_key(name): name for name in (*COLUMNS, *ORIGIN_COLUMNS)}
+_BEAT_COLUMNS = {"beat", "n_beats", *EVENT_COLUMNS}
+_EXPECTED_HEADER = "a header with the columns path, ed_frames and es_frames"
 _NEXT_VALUE = re.compile(r"[^\s\ufeff]")
 
 
@@ -29,7 +37,10 @@ class Record(NamedTuple):
     def is_result(self) -> bool:
         """Whether echokeyframe wrote it. Otherwise it is a user's own label."""
         cells = self.cells
-        return cells.get("status") in STATUSES and "source" in cells and ("n_beats" in cells or "events" in cells)
+        if not cells.get("source") or "status" not in cells:
+            return False
+        is_beat_row = cells.keys() >= _BEAT_COLUMNS and any((cells["n_beats"], cells["ed_frame"], cells["es_frame"]))
+        return is_beat_row or "events" in cells
 
 
 def is_json(path: Path) -> bool:
@@ -38,7 +49,7 @@ def is_json(path: Path) -> bool:
 
 def names_clips(keys: set[str]) -> bool:
     """Whether a row with these `column_key`s is the header of a table of clips."""
-    return len(keys - {""}) > 1 and not keys.isdisjoint(PATH_COLUMNS)
+    return not keys.isdisjoint(PATH_COLUMNS) and any(not keys.isdisjoint(names) for names in EVENT_COLUMNS.values())
 
 
 def parse_records(text: str, path: Path) -> list[Record]:
@@ -47,7 +58,7 @@ def parse_records(text: str, path: Path) -> list[Record]:
         return list(_json_records(text, path))
     return [
         Record(line, dict(zip(own_names(header.names), cells, strict=True)))
-        for line, header, cells in sheet_rows(text, path, names_clips, "path, ed_frames and es_frames")
+        for line, header, cells in sheet_rows(text, path, names_clips, _EXPECTED_HEADER)
     ]
 
 

@@ -61,7 +61,7 @@ def read_sheet(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str,
         EchoKeyframeError: The file cannot be read, or no row near its top has every `required` column.
     """
     keys = set(map(column_key, required))
-    rows = sheet_rows(read_text(path), path, keys.issubset, ", ".join(required))
+    rows = sheet_rows(read_text(path), path, keys.issubset, f"a header with the columns {', '.join(required)}")
     return [
         (line, {column_key(name): cell.strip() for name, cell in zip(header.names, cells, strict=True)})
         for line, header, cells in rows
@@ -70,11 +70,13 @@ def read_sheet(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str,
 
 def find_header(text: str, is_header: HeaderTest) -> Header | None:
     top = "".join(islice(io.StringIO(text, newline=""), _TITLE_ROWS))
+    candidates = []
     for delimiter in _DELIMITERS:
-        for cells in csv.reader(io.StringIO(top, newline=""), delimiter=delimiter, skipinitialspace=True):
-            if is_header(set(map(column_key, cells))):
-                return Header(tuple(map(str.strip, cells)), delimiter)
-    return None
+        reader = csv.reader(io.StringIO(top, newline=""), delimiter=delimiter, skipinitialspace=True)
+        if cells := next((cells for cells in reader if is_header(set(map(column_key, cells)))), None):
+            candidates.append((reader.line_num, Header(tuple(map(str.strip, cells)), delimiter)))
+    # Split at the wrong delimiter, a sentence further down can look like a header too.
+    return min(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
 
 
 def sheet_rows(text: str, path: Path, is_header: HeaderTest, expected: str) -> Iterator[tuple[int, Header, list[str]]]:
@@ -87,7 +89,7 @@ def sheet_rows(text: str, path: Path, is_header: HeaderTest, expected: str) -> I
     first = find_header(text, is_header)
     if first is None:
         found = text.strip().partition("\n")[0].strip()[:120]
-        raise EchoKeyframeError(f"{path}: expected a header with the columns {expected}, and found '{found}'.")
+        raise EchoKeyframeError(f"{path}: expected {expected}, and found '{found}'.")
     header = None
     for line, cells in _numbered_rows(text, first.delimiter, path):
         # Nearly every row of data has a whole number in it, which is much the quicker test.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 
 from echokeyframe.result import Beat, Event, EventType, Result, failed_result
 from echokeyframe.tables.corrections import problem_with_frames, rebuilt_result
-from echokeyframe.tables.records import Record
+from echokeyframe.tables.records import STATUSES, Record
 from echokeyframe.tables.rows import WARNING_SEPARATOR, frames_check
 from echokeyframe.tables.values import as_answer, as_frames, as_number, as_text, as_whole_number, is_blank
 
@@ -37,6 +37,8 @@ def read_stored(records: Sequence[Record]) -> Stored:
     first = records[0]
     result = failed_result(as_text(first.cells["source"]), "Its row in the table cannot be read.")
     try:
+        for record in records:
+            _check_status(record, first)
         if "events" in first.cells:
             result, listed = _from_json(first), first
         else:
@@ -47,13 +49,24 @@ def read_stored(records: Sequence[Record]) -> Stored:
     except ValueError as error:
         return Stored(result, conflict=f"line {first.line}: {error}")
     except (LookupError, TypeError):
-        return Stored(result, conflict=f"line {first.line}: part of its result is missing")
+        return Stored(
+            result, conflict=f"line {first.line}: part of its result is missing, or is text in place of a number"
+        )
+
+
+def _check_status(record: Record, first: Record) -> None:
+    status = record.cells["status"]
+    if status not in STATUSES:
+        raise _Conflict(record.line, f"the status must be one of {', '.join(STATUSES)}, not '{status}'")
+    if status != first.cells["status"]:
+        raise _Conflict(record.line, f"this clip has another status on line {first.line}")
 
 
 def _from_json(record: Record) -> Result:
-    cells = record.cells
-    result = cast(Result, {key: cells.get(key, default) for key, default in failed_result(None, "").items()})
-    result["error"] = cells.get("error")
+    cells, defaults = record.cells, {**failed_result(None, ""), "error": None}
+    result = cast(Result, {key: cells.get(key, default) for key, default in defaults.items()})
+    if any(event["type"] not in ("ED", "ES") for event in result["events"]):
+        raise ValueError("an event's type must be ED or ES")
     result["ed_frames"], result["es_frames"] = _json_frames(cells["ed_frames"]), _json_frames(cells["es_frames"])
     return result if "flags" in cells else _from_format_1(result)
 

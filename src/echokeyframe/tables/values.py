@@ -12,6 +12,7 @@ _ANSWERS = {
 """Excel saves a truth value in its own language."""
 _PLAIN_FRAMES = re.compile(r"\d{1,6}( \d{1,6})*", re.ASCII)
 _ONE_NUMBER_OR_TWO = re.compile(r"[1-9]\d?[,.]\d{3}|\d+,0+")
+_THOUSANDS = re.compile(r"\d+[,.]\d{3}")
 _NUMBER = re.compile(r"\d+([.,]\d*)?([eE][+-]?\d+)?")
 
 
@@ -54,7 +55,7 @@ def as_whole_number(value: object, column: str) -> int | None:
     if isinstance(value, str) and value.isdecimal():
         return int(value)
     number = as_number(value, column)
-    if number is not None and not number.is_integer():
+    if number is not None and (not number.is_integer() or _THOUSANDS.fullmatch(str(value).strip())):
         raise ValueError(f"{column} must be a whole number, not '{value}'")
     return None if number is None else int(number)
 
