@@ -19,7 +19,6 @@ COLOURS = {"ED": "#0072b2", "ES": "#d55e00"}
 PLAYBACK_FPS = 25.0
 """For a clip whose own rate is not known."""
 _VIDEO_HEIGHT = 400
-_SQUARE_ENOUGH = 0.02
 
 
 def sector_pictures(
@@ -40,7 +39,7 @@ def sector_pictures(
     aspect = mask.pixel_aspect
     for index, picture in read_pictures(source, indices):
         sector = mask.cut(index, picture)
-        if abs(aspect - 1) > _SQUARE_ENOUGH:
+        if aspect != 1:
             sector = cv2.resize(sector, None, fx=max(aspect, 1), fy=max(1 / aspect, 1))
         yield index, sector
 
@@ -67,14 +66,14 @@ def save_keyframes(source: Source, result: Result, folder: Path, mask: SectorMas
 
 def why_hidden(frames: Collection[int]) -> str:
     """The message for frames that a mask does not show."""
-    listed = ", ".join(map(str, sorted(frames)))
+    listed = ", ".join(map(str, sorted(frames))) if len(frames) < 5 else f"from {min(frames)} to {max(frames)}"
     return f"A title or a fade hides the sector in {'frames' if len(frames) > 1 else 'frame'} {listed}."
 
 
-def write_png(path: Path, picture: Frames) -> None:
-    """A PNG that `detect` knows as our own output."""
+def write_png(path: Path, picture: Frames, software: str = OUR_MARK) -> None:
+    """A PNG that `detect` knows as our own output, as long as `software` holds our mark."""
     notes = PngInfo()
-    notes.add_text("Software", OUR_MARK)
+    notes.add_text("Software", software)
     Image.fromarray(picture).save(path, "PNG", pnginfo=notes, compress_level=1)
 
 

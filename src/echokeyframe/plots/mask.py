@@ -26,6 +26,8 @@ _HELD_SHARE = 0.35
 """A frame that changes by less than this share of a large step repeats the one before."""
 _MOST_WRITING = 0.4
 """A moving area with a larger share of writing than this is a page or a whole screen, and no sector."""
+_SQUARE_ENOUGH = 0.02
+"""Shrinking a picture to whole pixels changes its shape by less than this."""
 
 _NOTHING_MOVES = "no tissue moves in it"
 _ALL_WRITING = "what moves in it is covered in writing"
@@ -119,6 +121,7 @@ def find_mask(source: Source, result: Result) -> SectorMask:
     if len(reasons) == len(scenes):
         raise NoSectorError(f"The sector cannot be told from the text around it, since {reasons[0]}.")
     aspect = part.frames.shape[2] / part.frames.shape[1] * height / width
+    aspect = aspect if abs(aspect - 1) > _SQUARE_ENOUGH else 1.0
     return SectorMask(reader.info, crop if result["crop"] else _box_around(scenes, part.source_size), aspect, scenes)
 
 
