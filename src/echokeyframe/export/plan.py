@@ -74,7 +74,11 @@ def plan_clip(entry: Entry, checked: Checked, kinds: Sequence[Kind], best: bool)
         return Output(kind, f"{stem}_{ending}", frames, short_hash(*facts), cells)
 
     def beat_cells(index: int | None) -> Row:
-        return {"is_best_beat": False} if index is None else {"beat": index + 1, "is_best_beat": index == result["best_beat"]}
+        return (
+            {"is_best_beat": False}
+            if index is None
+            else {"beat": index + 1, "is_best_beat": index == result["best_beat"]}
+        )
 
     outputs = []
     for event in events if "frames" in kinds else ():
