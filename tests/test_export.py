@@ -143,7 +143,7 @@ def test_a_table_of_format_1_gets_its_spacing_and_notices_another_clip(tmp_path)
     old = {key: value for key, value in known.items() if key not in ("pixel_spacing_mm", "flags", "best_beat")}
     (tmp_path / "old.jsonl").write_text(json.dumps(old | {"model": "compact", "run": "r1", "format_version": 1}) + "\n")
     export_results(tmp_path / "old.jsonl", frames=tmp_path / "frames")
-    assert {row["pixel_spacing_y_mm"] for row in manifest(tmp_path / "frames")} == {"0.45"}
+    assert float(manifest(tmp_path / "frames")[0]["pixel_spacing_y_mm"]) == pytest.approx(SPACING_MM[1])
     write_loop(clip)
     (problem,) = export_results(tmp_path / "old.jsonl", frames=tmp_path / "frames").problems
     assert "has changed" in problem.reason

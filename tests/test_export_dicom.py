@@ -54,6 +54,7 @@ def orthanc(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     storage = str(tmp_path / "orthanc")
+    # Old releases cannot choose an address to listen on, but still refuse every request from elsewhere.
     settings = {"HttpPort": port, "HttpBindAddresses": ["127.0.0.1"], "RemoteAccessAllowed": False}
     settings |= {"DicomServerEnabled": False, "StorageDirectory": storage, "IndexDirectory": storage}
     (tmp_path / "orthanc.json").write_text(json.dumps(settings))

@@ -32,14 +32,14 @@ _LETTER_PX = (17, 31)
 """Gaps of up to this height and width between strokes are hidden with them."""
 
 # Sharpness is in grey levels across an edge. White text has 30 to 45, and half of that once it is filmed.
-_SURELY_WRITING = 12.5
+_SURELY_WRITING = 8.0
 _FAINTEST_WRITING = 3.0
-_STEADIER_THAN_TISSUE = 2.5
+_STEADIER_THAN_TISSUE = 1.8
 """Between those two, writing must be this many times as sharp as whatever changes around it."""
 _ABOVE_SURROUND = 2.5
 _UNMISTAKABLE = 26.0
 """Up to this, a line must be that many times as sharp as what is above and below it. Still speckle fills an area."""
-_FAINTEST_CAPTION = 14.0
+_FAINTEST_CAPTION = 13.0
 _SHARPEST_TISSUE = 1.8
 """Times its usual sharpness, in a clip's sharpest frames."""
 _WEAK_SHARE = 0.4
@@ -82,13 +82,13 @@ def find_captions(frames: Frames, sample: Sequence[int], where: Mask) -> list[Ca
     titles = _unlike_the_scan(frames, sample)
     pairs += [(title, title) for title in titles[::step]]
     sharpness = np.stack([_sharpness(frames[first], frames[second]) for first, second in pairs])
-    sharpness *= cv2.resize(where, sharpness.shape[:1:-1], interpolation=cv2.INTER_NEAREST)
     # What is nearly as sharp for most of the scene is fixed writing, or the chest wall.
     least = np.maximum(_SHARPEST_TISSUE * _lower_quartile(sharpness), _FAINTEST_CAPTION)
 
     captions: list[Caption] = []
+    inside = cv2.resize(where, sharpness.shape[:1:-1], interpolation=cv2.INTER_NEAREST)
     for pair, scales in zip(pairs, sharpness, strict=True):
-        if _along_lines(scales / least).max() < 1:
+        if (_along_lines(scales / least) * inside).max() < 1:
             continue
         middle = sum(pair) // 2
         lines = _lines(scales, np.maximum(least, _least_to_stand_out(scales)))

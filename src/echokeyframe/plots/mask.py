@@ -1,13 +1,14 @@
 """Decides which pixels of a clip may be saved: the scan, and none of the writing around it or on it."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from echokeyframe.clip import Box, ClipInfo, Frames
+from echokeyframe.clip import Box, Clip, ClipInfo, Frames
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.io import ClipReader, Source
 from echokeyframe.plots.lettering import Caption, find_captions, find_fixed_writing
@@ -20,6 +21,8 @@ _LONG_SIDE = 640
 """Frames are examined at up to this size, at which the smallest text that scanners write is still sharp."""
 _PART_FRAMES = 400
 """A longer clip is examined in parts, so that memory does not grow with it."""
+_OVERLAP_FRAMES = 100
+"""Each part is examined with this much of the one before, so that even a short last part has motion to go by."""
 _SAMPLED_FRAMES = 20
 _FEWEST_FRAMES = 3
 _HELD_SHARE = 0.35
@@ -56,8 +59,12 @@ class _View:
 @dataclass(frozen=True, eq=False)
 class _Scene:
     start: int
+    """The first frame that it decides."""
+    origin: int
+    """The first frame that was examined for it, from which its views count."""
     views: list[_View]
     """A pixel is shown only if every view allows it. A scene with no scan, such as a title card, has none."""
+    refusal: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +83,7 @@ class SectorMask:
         scene = self._scenes[bisect_right(self._scenes, index, key=lambda scene: scene.start) - 1]
         if not scene.views:
             return np.zeros((self.box.height, self.box.width), np.uint8)
-        allowed = np.minimum.reduce([view.outline(index - scene.start) for view in scene.views])
+        allowed = np.minimum.reduce([view.outline(index - scene.origin) for view in scene.views])
         return self.box.cut(cv2.resize(allowed, self.clip.source_size, interpolation=cv2.INTER_NEAREST)[None])[0]
 
     def shows(self, index: int) -> bool:
@@ -101,28 +108,32 @@ def find_mask(source: Source, result: Result) -> SectorMask:
         EchoKeyframeError: the source cannot be read, or is not the one that `result` describes.
     """
     screens: list[Frames] = []
+    thumbnails: list[Frames] = []
+    scenes: list[_Scene] = []
     reader = ClipReader(source, watch=lambda picture: screens.append(_as_examined(picture)))
-    scenes, reasons, start = [], [], 0
-    for part in reader.parts(_PART_FRAMES):
-        frames = np.stack(screens or list(part.frames))
-        screens.clear()
+    for number, part in enumerate(reader.parts(_PART_FRAMES)):
         width, height = part.source_size
         crop = Box(*result["crop"] or (0, 0, width, height))
         if crop.right > width or crop.bottom > height:
             raise EchoKeyframeError(f"{part.source or 'The clip'}: it is smaller than the crop in its result.")
+        start = number * _PART_FRAMES
+        origin = start - len(thumbnails)
+        thumbnails.extend(part.frames)
+        frames = np.stack(screens or thumbnails)  # A `Clip` has only its thumbnails.
         examined = crop.scaled(frames.shape[2] / width, frames.shape[1] / height)
-        for scene in split_scenes(find_cuts(part.frames), len(frames)):
-            try:
-                scenes.append(_Scene(start + scene.start, _find_views(frames[scene], part.frames[scene], examined)))
-            except NoSectorError as reason:
-                scenes.append(_Scene(start + scene.start, []))
-                reasons.append(str(reason))
-        start += len(frames)
-    if len(reasons) == len(scenes):
-        raise NoSectorError(f"The sector cannot be told from the text around it, since {reasons[0]}.")
-    aspect = part.frames.shape[2] / part.frames.shape[1] * height / width
-    aspect = aspect if abs(aspect - 1) > _SQUARE_ENOUGH else 1.0
-    return SectorMask(reader.info, crop if result["crop"] else _box_around(scenes, part.source_size), aspect, scenes)
+        scenes += _find_scenes(frames, np.stack(thumbnails), examined, start, origin)
+        del screens[:-_OVERLAP_FRAMES], thumbnails[:-_OVERLAP_FRAMES]
+    if not any(scene.views for scene in scenes):
+        raise NoSectorError(f"The sector cannot be told from the text around it, since {scenes[0].refusal}.")
+    box = crop if result["crop"] else _box_around(scenes, part.source_size)
+    return SectorMask(reader.info, box, _pixel_aspect(part), scenes)
+
+
+def _pixel_aspect(clip: Clip) -> float:
+    """A clip's own frames have square pixels."""
+    (width, height), (rows, columns) = clip.source_size, clip.frames.shape[1:]
+    aspect = (columns / rows) / (width / height)
+    return aspect if abs(aspect - 1) > _SQUARE_ENOUGH else 1.0
 
 
 def _as_examined(picture: Frames) -> Frames:
@@ -130,6 +141,17 @@ def _as_examined(picture: Frames) -> Frames:
     screen = picture if picture.ndim == 2 else np.maximum.reduce(cv2.split(picture))
     shrink = _LONG_SIDE / max(screen.shape)
     return cv2.resize(screen, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA) if shrink < 1 else screen.copy()
+
+
+def _find_scenes(frames: Frames, thumbnails: Frames, crop: Box, start: int, origin: int) -> Iterator[_Scene]:
+    """The scenes from the clip's frame `start` on, in `frames` that begin at its frame `origin`."""
+    for span in split_scenes(find_cuts(thumbnails), len(frames)):
+        if origin + span.stop > start:
+            place = max(origin + span.start, start), origin + span.start
+            try:
+                yield _Scene(*place, _find_views(frames[span], thumbnails[span], crop))
+            except NoSectorError as refusal:
+                yield _Scene(*place, [], str(refusal))
 
 
 def _find_views(frames: Frames, thumbnails: Frames, crop: Box) -> list[_View]:

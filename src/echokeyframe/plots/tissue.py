@@ -17,8 +17,8 @@ _FLICKER_SHARES = (0.02, 0.15)
 _SHARE_OF_STRONGEST = 0.03
 _LEAST_CHANGE = 0.05
 """In grey levels of detail."""
-_LIVELIEST_SHARE = 0.4
-"""Somewhere in a live scan, detail changes by more than this share of its contrast. Real hearts have 0.6 or more."""
+_LIVELIEST_SHARE = 0.35
+"""Somewhere in a live scan, detail changes by more than this share of its contrast."""
 _LEAST_CONTRAST = 1.5
 _LEAST_AREA = 0.01
 _PIECE_SHARE = 0.1
@@ -65,7 +65,7 @@ def _tissue_change(sample: Frames) -> NDArray[np.float32]:
     noise = _NOISE_IN_DETAIL * _typical_change(frames - smooth)
     contrast = cv2.blur(np.abs(np.median(detail, 0)), (3, 3)) + 1e-3
     liveliness = cv2.blur(change, (5, 5)) / (cv2.blur(contrast, (5, 5)) + _LEAST_CONTRAST)
-    if cv2.erode(liveliness, np.ones((7, 7), np.uint8)).max() < _LIVELIEST_SHARE:
+    if cv2.erode(liveliness, np.ones((9, 9), np.uint8)).max() < _LIVELIEST_SHARE:
         return np.zeros_like(change)
     steadiest = np.percentile((change / contrast)[contrast >= np.percentile(contrast, 95)], 10)
     flicker = np.clip(2.5 * steadiest, *_FLICKER_SHARES) * contrast
