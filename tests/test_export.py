@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 from filelock import FileLock
 from PIL import Image
+from support.studies import BANNER_ROWS, CROP, EVENTS, SPACING_MM, manifest, screens, write_loop, write_table
 
 from echokeyframe.export import export_results
 from echokeyframe.io import find_clips
 from echokeyframe.tables import open_table
-from support.studies import BANNER_ROWS, CROP, EVENTS, SPACING_MM, manifest, screens, write_loop, write_table
 
 
 @pytest.fixture
@@ -123,6 +123,16 @@ def test_reviewed_leaves_out_what_nobody_has_seen(two_clips, tmp_path):
     summary = export_results(two_clips, frames=tmp_path / "frames", reviewed=True)
     assert summary.passed_over == {"not reviewed": 1}
     assert {row["path"] for row in manifest(tmp_path / "frames")} == {"../lab/one/IM0001"}
+
+
+def test_a_chosen_reader_does_not_undo_what_another_alone_has_seen(two_clips, tmp_path):
+    decide(two_clips, "Ana", "corrected", [3], [9])
+    table = open_table(two_clips)
+    table.decide(table.entries[1], "Ben", "corrected", [4], [8])
+    export_results(two_clips, frames=tmp_path / "frames", reader="ana")
+    assert listed(tmp_path / "frames") == [3, 9, 4, 8]
+    export_results(two_clips, frames=tmp_path / "frames", reader="ana", reviewed=True)
+    assert listed(tmp_path / "frames") == [3, 9]
 
 
 def test_a_changed_source_loses_its_frames_and_a_missing_one_keeps_them(two_clips, tmp_path):

@@ -13,11 +13,11 @@ import pydicom
 import pytest
 from PIL import Image
 from pydicom import uid
+from support.studies import BANNER_ROWS, CROP, EVENTS, SPACING_MM, screens, write_loop, write_table
 
 from echokeyframe.export import export_results
 from echokeyframe.io import write_video
 from echokeyframe.tables import open_table
-from support.studies import BANNER_ROWS, CROP, EVENTS, SPACING_MM, screens, write_loop, write_table
 
 
 def objects_in(folder):
@@ -108,7 +108,7 @@ def test_the_validator_finds_no_error(study):
 
 def test_the_validator_finds_no_error_in_the_objects_of_real_scanners(real_data, command, tmp_path):
     clips = ["hard/dicom_I_000007.dcm", "clips/ailabs_qc_BOF8PYU2.dcm", "clips/dcm4che_US-PAL-8-10x-echo.dcm"]
-    table = write_table(tmp_path / "r.csv", [real_data / clip for clip in clips], {0: "ED", 7: "ES"})
+    table = write_table(tmp_path / "r.csv", [real_data / clip for clip in clips], {0: "ED", 7: "ES"}, crop=None)
     assert command("export", table, "--dicom", tmp_path / "dicom")[1].startswith("9 DICOM objects")
     assert validator_errors(tmp_path / "dicom") == []
 

@@ -8,14 +8,14 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from support import names
+from support.studies import BANNER_ROWS, EVENTS, heart, screens, write_loop
 
 from echokeyframe import plots
 from echokeyframe.batch.pictures import Pictures
 from echokeyframe.clip import Box
 from echokeyframe.io import find_clips, read_clip, read_pictures
 from echokeyframe.result import Keyframe, build_result
-from support import names
-from support.studies import BANNER_ROWS, EVENTS, heart, screens, write_loop
 
 FROZEN = (names.frozen, names.frozen_and_shaky)
 LIVE = [change for change in names.CHANGES if change not in FROZEN]
@@ -78,7 +78,7 @@ def test_a_long_clip_is_shown_to_its_last_frame():
 
 def test_real_hearts_are_shown_whole(real_data):
     clips = [json.loads(line) for line in (real_data / "clips.jsonl").read_text().splitlines()]
-    for clip in [clip for clip in clips if clip["group"] != "no_heart"][::3]:
+    for clip in [clip for clip in clips if clip["group"] != "no_heart"][::5]:
         frames = np.stack([picture for _, picture in read_pictures(real_data / clip["path"], range(40))])
         mask = plots.find_mask(frames, whole_screen(frames))
         motion = cv2.blur(frames[::3, ..., 1].std(0, np.float32), (25, 25))

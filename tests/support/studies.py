@@ -56,12 +56,13 @@ def write_loop(path, pixels=None, **attributes):
     return path
 
 
-def write_table(table, clips, events=EVENTS):
+def write_table(table, clips, events=EVENTS, crop=CROP):
     results = ResultsFile(table, "compact", "r1", ())
     results.resume([])
     keyframes = [Keyframe(kind, frame) for frame, kind in events.items()]
     for clip in clips:
-        results.append(build_result(read_clip(clip).info, keyframes, CROP, "A4C"), identify(clip), {})
+        info = read_clip(clip).info
+        results.append(build_result(info, keyframes, crop or Box(0, 0, *info.source_size), "A4C"), identify(clip), {})
     return table
 
 

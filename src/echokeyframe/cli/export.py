@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--dicom", type=Path, metavar="DIR", help="save objects that show the frames in a viewer; they name the patient"
     )
     parser.add_argument("--best", action="store_true", help="take only the best beat of each clip")
-    parser.add_argument("--reader", metavar="NAME", help="apply this reader's decisions alone")
+    parser.add_argument("--reader", metavar="NAME", help="where readers differ, take this one's decision")
     parser.add_argument("--reviewed", action="store_true", help="leave out the clips that no reader has decided")
     parser.add_argument("--workers", type=positive_int, help="processes to use; by default one for each core")
 

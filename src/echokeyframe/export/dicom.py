@@ -178,9 +178,9 @@ def _copy(source: Dataset, target: Dataset, keywords: Sequence[str]) -> None:
 
 
 def _credit(checked: Checked) -> str:
-    if not checked.readers:
+    if checked.state == "unchecked":
         return f"found by {_MAKER} and not reviewed"
-    return f"{checked.state} by {', '.join(checked.readers)}"
+    return f"{checked.state} by {', '.join(checked.readers) or 'hand'}"
 
 
 def _reference(origin: Origin) -> Dataset:

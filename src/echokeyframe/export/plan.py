@@ -88,7 +88,7 @@ def plan_clip(entry: Entry, checked: Checked, kinds: Sequence[Kind], best: bool)
         cells = {**_span_cells(beat), **beat_cells(index), "fps": result["fps"]}
         first, last = cells["first_frame"], cells["last_frame"]
         outputs.append(output("beats", f"{first:05d}-{last:05d}.mkv", range(first, last + 1), cells, result["fps"]))
-    for part, chosen in _dicom_parts(events, result) if "dicom" in kinds and result["sop_instance_uid"] else ():
+    for part, chosen in _dicom_parts(events, result) if "dicom" in kinds else ():
         types = [event["type"] for event in chosen]
         described = (result["sop_instance_uid"], types, checked.state, checked.readers)
         outputs.append(output("dicom", f"{part}.dcm", [event["frame"] for event in chosen], {"part": part}, described))

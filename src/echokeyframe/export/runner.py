@@ -12,6 +12,7 @@ from echokeyframe.export.folder import Folder
 from echokeyframe.export.plan import ClipPlan, Kind, Output, manifest_row, plan_clip
 from echokeyframe.export.writer import CHANGED, Job, Outcome, Target, write_clip
 from echokeyframe.io import usable_cores
+from echokeyframe.io.containers import may_be_dicom_still, read_head
 from echokeyframe.parallel import WorkerPool, ordered_map
 from echokeyframe.tables import Checked, Entry, Table, open_table
 
@@ -72,8 +73,8 @@ def export_results(
         beats: a folder for a lossless video of each beat, and a manifest.
         dicom: a folder for Key Object Selections and a derived image of each DICOM clip.
         best: take only each clip's best beat.
-        reader: apply this reader's decisions alone. By default, a clip on which readers differ is left out.
-        reviewed: leave out the clips that no reader has decided.
+        reader: the reader whose decisions win over any other's. By default, a clip on which readers differ is left out.
+        reviewed: leave out the clips that nobody has checked or, with `reader`, that this reader has not.
         workers: how many processes to use. By default, one for each core.
         on_progress: called with the number of clips written so far, and the number to write.
 
@@ -133,8 +134,10 @@ def _plan(
 ) -> Iterator[_Clip]:
     """The clips that have something to export. Why each other one has not goes into `summary`."""
     for entry in table.entries:
-        checked = table.checked(entry, reader)
-        if checked.state == "disputed":
+        checked = _checked(table, entry, reader)
+        if reviewed and reader is not None and not table.checked(entry, reader).readers:
+            summary.passed_over[f"not reviewed by {reader}"] += 1
+        elif checked.state == "disputed":
             summary.problems.append(Problem(entry.name, _dispute(entry, checked)))
         elif reason := _nothing_to_export(checked, reviewed):
             summary.passed_over[reason] += 1
@@ -145,9 +148,26 @@ def _plan(
                 summary.problems.append(Problem(entry.name, "its file is missing."))
             if (best or "beats" in kinds) and not checked.result["beats"]:
                 summary.passed_over["no ED followed by an ES, so no beat"] += 1
-            if "dicom" in kinds and not checked.result["sop_instance_uid"]:
+            possible = [kind for kind in kinds if kind != "dicom" or _is_dicom(entry)]
+            if len(possible) < len(kinds):
                 summary.passed_over["not DICOM, so no DICOM objects"] += 1
-            yield _Clip(entry, plan_clip(entry, checked, kinds, best), state == "missing")
+            yield _Clip(entry, plan_clip(entry, checked, possible, best), state == "missing")
+
+
+def _checked(table: Table, entry: Entry, reader: str | None) -> Checked:
+    """A clip that `reader` has not decided still gets what others have made of it."""
+    checked = table.checked(entry, reader)
+    if not checked.readers and reader is not None:
+        checked = table.checked(entry)
+    return checked._replace(state="corrected") if checked.state == "unchecked" and entry.edited else checked
+
+
+def _is_dicom(entry: Entry) -> bool:
+    """A series with a file for each frame has no one UID."""
+    if entry.result["sop_instance_uid"]:
+        return True
+    files = entry.path.iterdir() if entry.path.is_dir() else [entry.path]
+    return any(may_be_dicom_still(read_head(file)) for file in files)
 
 
 def _dispute(entry: Entry, checked: Checked) -> str:
@@ -161,7 +181,7 @@ def _nothing_to_export(checked: Checked, reviewed: bool) -> str | None:
         return "not analysed"
     if not checked.result["events"]:
         return "no heartbeat"
-    return "not reviewed" if reviewed and not checked.readers else None
+    return "not reviewed" if reviewed and checked.state == "unchecked" else None
 
 
 def _of(folder: Folder, outputs: Sequence[Output]) -> list[Output]:
