@@ -27,7 +27,7 @@ class ReadOptions:
     ecg: bool = False
     """Also read an ECG that is burned into the picture."""
     tags: Sequence[str] = ()
-    """DICOM keywords whose values are wanted."""
+    """DICOM keywords whose values are wanted in `Loaded.clip.tags`. A result never holds them."""
 
     def __post_init__(self) -> None:
         check_fps(self.fps)
@@ -54,7 +54,7 @@ def load_source(
     source: Source, options: ReadOptions, own: Preprocessing, gate: Preprocessing | None = None, threads: int = 1
 ) -> Loaded:
     """Read a source once, and prepare it for a model and for its gate."""
-    reader = ClipReader(source, options.fps, options.crop, threads, options.tags)
+    reader = ClipReader(source, options.fps, options.crop, threads, options.tags, ecg=options.ecg)
     panels: list[dict[Preprocessing, Stitcher]] = []
     for start, part in overlapping(reader.parts(_PART_FRAMES)):
         panels = panels or [

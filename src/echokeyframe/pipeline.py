@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import fields
 from itertools import islice
 from typing import Any
 
@@ -25,7 +24,7 @@ from echokeyframe.processor import EchoKeyframeProcessor
 from echokeyframe.result import Result
 
 TASK = "echo-keyframe"
-_READING_OPTIONS = tuple(option.name for option in fields(ReadOptions))
+_READING_OPTIONS = ("fps", "crop", "ecg")
 _REPORTING_OPTIONS = ("return_curves",)
 
 _Found = tuple[Loaded, Detection]
@@ -70,7 +69,7 @@ class EchoKeyframePipeline(Pipeline):
             inputs: a clip in any form that `docs/inputs.md` lists, or a list, data set or other iterable of them.
             batch_size: how many clips go to the network together. It changes no result.
             num_workers: how many clips are decoded at once, in threads. By default, one for each core.
-            options: `fps`, `crop`, `ecg` and `tags`, as in `ReadOptions`, and `return_curves`.
+            options: `fps`, `crop` and `ecg`, as in `ReadOptions`, and `return_curves`.
 
         Returns:
             One result, or a list in which a clip that cannot be read has the status `error`.

@@ -61,14 +61,22 @@ class EchoKeyframeProcessor(ProcessorMixin):
         return ["pixel_values", "scene_ids"]
 
     def __call__(  # type: ignore[override]
-        self, videos: Source | Iterable[Source], return_tensors: str | TensorType | None = None, **options: Any
+        self,
+        videos: Source | Iterable[Source],
+        return_tensors: str | TensorType | None = None,
+        *,
+        fps: float | None = None,
+        crop: Sequence[int] | None = None,
+        ecg: bool = False,
     ) -> KeyframeInputs:
         """Read and prepare clips.
 
         Args:
             videos: a clip in any form that `docs/inputs.md` lists, or a list of them.
             return_tensors: `pt` for torch tensors. Otherwise they are NumPy arrays.
-            options: `fps`, `crop`, `ecg` and `tags`, as in `ReadOptions`.
+            fps: the frame rate, for a source that has none or a wrong one.
+            crop: (left, top, right, bottom) in source pixels, in place of the sector that is found.
+            ecg: also read an ECG that is burned into the picture.
 
         Returns:
             A batch for `model(**inputs)`, with one row for each clip.
@@ -76,7 +84,7 @@ class EchoKeyframeProcessor(ProcessorMixin):
         Raises:
             EchoKeyframeError: a clip cannot be read, or there is none.
         """
-        reading = ReadOptions(**options)
+        reading = ReadOptions(fps, crop, ecg)
         clips = [self.load(source, reading) for source in (videos if is_many(videos) else [videos])]
         if not clips:
             raise EchoKeyframeError("There are no clips to process.")

@@ -1,17 +1,22 @@
-"""Simulated inputs of realistic size and compressibility."""
+"""The inputs: simulated ones of realistic size and compressibility, or the user's own videos."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image
 
+from echokeyframe.benchmark.bench import Bench
 from echokeyframe.clip import Frames
-from echokeyframe.io import write_dicom, write_video
+from echokeyframe.errors import EchoKeyframeError
+from echokeyframe.io import read_pictures, write_dicom, write_video
 from echokeyframe.simulation import simulate
 
 FPS = 40
 FORMATS = ("DICOM jpeg", "DICOM raw", "DICOM jpeg-ls", "DICOM jpeg2000", "H.264 MP4", "GIF", "JPEG folder")
+_VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".webm", ".mkv", ".wmv", ".ogv", ".gif")
+_LARGEST_SMALL_VIDEO = 5_000_000
 
 
 def sample_frames(count: int, width: int, height: int, seed: int = 1) -> Frames:
@@ -39,3 +44,21 @@ def write_sample(path: Path, frames: Frames, file_format: str) -> Path:
         for index, frame in enumerate(frames):
             Image.fromarray(frame).save(path / f"frame{index}.jpg", quality=90)
     return path
+
+
+def small_videos(bench: Bench) -> list[Path]:
+    """The user's videos of up to 5 MB, or simulated ones like them."""
+    if bench.clips is None:
+        shapes = [(40, 160, 128)] if bench.quick else [(40, 480, 360), (60, 640, 480), (110, 400, 300)]
+        return [write_sample(bench.folder / f"{shape[1]}.mp4", sample_frames(*shape), "H.264 MP4") for shape in shapes]
+    videos = sorted(path for path in bench.clips.rglob("*") if path.suffix.lower() in _VIDEO_SUFFIXES)
+    videos = [path for path in videos if path.stat().st_size <= _LARGEST_SMALL_VIDEO]
+    if not videos:
+        raise EchoKeyframeError(f"{bench.clips}: it holds no video of up to 5 MB.")
+    return videos[:1] if bench.quick else videos
+
+
+def live_clips(bench: Bench) -> Iterator[list[Frames]]:
+    """Full-size RGB frames, as a capture card gives them."""
+    for video in small_videos(bench):
+        yield [picture for _, picture in read_pictures(video)]
