@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
-import cv2
 import numpy as np
 
 from echokeyframe.beats import Keyframe, cycle_length
@@ -12,6 +11,8 @@ from echokeyframe.clip import VIEWS, Frames
 from echokeyframe.decoding import Curves, Detection, decode_heat
 from echokeyframe.decoding.evidence import beat_evidence, chance, refusal_evidence
 from echokeyframe.families.base import Passes, Settings
+from echokeyframe.preprocessing import roughness
+from echokeyframe.preprocessing.steadying import steadied
 from echokeyframe.windows import resample
 
 FRAME_CURVES = ("phase", "systole", "ed", "es", "heart")
@@ -32,7 +33,8 @@ _REFUSAL_WEIGHTS = {"bias": 0.5, "heart": -0.5, "most_heart": -0.4, "shortness":
 
 _BEYOND_DOUBT = 0.97
 """A first look with this confidence is the only one."""
-_ZOOM = 1.15
+_ZOOM = 1.22
+"""It hides the edges that steadying bares, and enlarges a heart that a shaking picture made hard to frame."""
 _SLOW_STRIDES = (3, 8)
 """These bring a beat of up to about 500 frames into the range that the network was trained on."""
 _FEWEST_SLOW_FRAMES = 13
@@ -41,7 +43,6 @@ _SHORTEST_SLOW_CYCLE = 0.8
 _SUREST_SLOW_HEART = 0.9
 """Sped up, breathing looks more like a heartbeat, so a slow pass must be surer of the heart than a first look."""
 _ROUGHEST_SLOW_CLIP = 0.5
-"""The mean squared step over the variance. It is 2 for unrelated frames, and 0.1 for a wave of 20 frames."""
 _APICAL = ("A4C", "A2C", "A3C")
 
 
@@ -54,7 +55,7 @@ class CompactSettings(Settings):
     mirrored_window: int = 40
     """Clips up to this long hold little evidence and cost little, so they are averaged with their mirror image.
 
-    Unless this is 0, so is any clip that is in doubt.
+    Unless this is 0, any clip that is in doubt is also averaged with a steadied and enlarged mirror image.
     """
     view_threshold: float = 0.95
     """The chance that a view needs, to be given. The apical views count together, and the likeliest is given."""
@@ -82,9 +83,7 @@ class CompactSettings(Settings):
         detection = self._judge(looks)
         if detection.confidence >= _BEYOND_DOUBT or not self.mirrored_window:
             return detection
-        if len(looks) == 1:
-            looks.append((yield frames[..., ::-1]))
-        looks.append((yield _zoomed(frames)))
+        looks.append((yield steadied(frames, _ZOOM)[..., ::-1]))
         return self._judge(looks)
 
     def _slow_look(self, frames: Frames, stride: int, first: Detection, longest_cycle: int) -> Passes[Detection]:
@@ -128,14 +127,4 @@ def _keyframes(curves: Curves) -> list[Keyframe]:
 
 def _changes_slowly(frames: Frames, stride: int) -> bool:
     """Whether frames `stride` apart are still alike. If not, skipping them would alias a fast beat into a slow one."""
-    if len(frames) < _FEWEST_SLOW_FRAMES * stride:
-        return False
-    coarse = np.stack([cv2.resize(frame, (16, 16), interpolation=cv2.INTER_AREA) for frame in frames[::stride]])
-    coarse = coarse.astype(np.float32)
-    return bool(np.square(np.diff(coarse, axis=0)).mean() < _ROUGHEST_SLOW_CLIP * coarse.var(0).mean())
-
-
-def _zoomed(frames: Frames) -> Frames:
-    size = frames.shape[1]
-    margin = round(size * (1 - 1 / _ZOOM) / 2)
-    return np.stack([cv2.resize(frame[margin:-margin, margin:-margin], (size, size)) for frame in frames])
+    return len(frames) >= _FEWEST_SLOW_FRAMES * stride and roughness(frames[::stride]) < _ROUGHEST_SLOW_CLIP

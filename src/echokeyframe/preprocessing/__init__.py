@@ -7,6 +7,7 @@ from echokeyframe.preprocessing.frames import (
     has_coherent_motion,
     new_pictures,
     prepare,
+    roughness,
 )
 from echokeyframe.preprocessing.framing import Framing, Preprocessing, find_framing
 from echokeyframe.preprocessing.panels import find_panels
@@ -24,5 +25,6 @@ __all__ = [
     "has_coherent_motion",
     "new_pictures",
     "prepare",
+    "roughness",
     "split_scenes",
 ]

@@ -145,3 +145,13 @@ def new_pictures(frames: Frames) -> NDArray[np.bool_]:
     around = np.minimum(largest[: len(change)], largest[4:])
     least = np.maximum(_REPEAT_OF_NEIGHBOURS * around, _REPEAT_OF_CLIP * np.percentile(change, 90))
     return np.concatenate([[True], change > least])
+
+
+def roughness(frames: Frames) -> float:
+    """The mean squared step between frames, over their variance.
+
+    It is 0.1 for a wave of 20 frames, 1 for a wave of 6, and 2 for frames in no order.
+    """
+    # At this size shapes are kept, and speckle is averaged away.
+    coarse = np.array([cv2.resize(frame, (16, 16), interpolation=cv2.INTER_AREA) for frame in frames], np.float32)
+    return float(np.square(np.diff(coarse, axis=0)).mean() / (coarse.var(0).mean() + 1e-6))

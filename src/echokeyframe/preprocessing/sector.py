@@ -33,6 +33,8 @@ _SMALLEST_FOCUS = 0.45
 """As a share of the sector. More zoom would show a valve with no heart around it."""
 _FAN_IMBALANCE = 0.03
 """A fan's centre of mass lies about 0.1 of its height below the middle of its box, and a rectangle's at 0."""
+_FULLEST_FAN = 0.76
+"""A fan fills about 0.6 of its box. A fuller shape, such as a filmed screen, can be lopsided any way."""
 
 
 def spread_sample(frames: Frames) -> Frames:
@@ -109,7 +111,7 @@ def turns_to_upright(mask: NDArray[np.uint8]) -> int:
     rightward = (moments["m10"] / moments["m00"] + 0.5 - box.left) / box.width - 0.5
     downward = (moments["m01"] / moments["m00"] + 0.5 - box.top) / box.height - 0.5
     heaviness = [downward, -rightward, -downward, rightward]
-    is_fan = abs(abs(downward) - abs(rightward)) > _FAN_IMBALANCE
+    is_fan = abs(abs(downward) - abs(rightward)) > _FAN_IMBALANCE and moments["m00"] < _FULLEST_FAN * box.area
     return int(np.argmax(heaviness)) if is_fan else 0
 
 
