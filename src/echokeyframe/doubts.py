@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from echokeyframe.beats import Heartbeat, Keyframe
-from echokeyframe.clip import ClipInfo
+from echokeyframe.clip import ClipInfo, Frames
 from echokeyframe.decoding import Detection, alternate
 from echokeyframe.decoding.evidence import agreement
 from echokeyframe.ecg import cross_check
 from echokeyframe.notices import Notice
-from echokeyframe.preprocessing import MIN_PICTURES, Prepared
+from echokeyframe.preprocessing import MIN_PICTURES, Prepared, has_coherent_motion, roughness
 from echokeyframe.result import Result, build_result
 from echokeyframe.windows import resample
 
@@ -23,6 +23,7 @@ REVIEW_BELOW = 0.85
 _UNSURE_BEATS = Notice("low_confidence", "The model is unsure of these frames: check them by eye.", needs_review=True)
 _UNSURE_REFUSAL = Notice("low_confidence", "No heartbeat was found, but there may be one.", needs_review=True)
 _TOO_FEW_FRAMES = Notice("too_few_frames", f"It has under {MIN_PICTURES} distinct frames, too few to show a beat.")
+_JUMBLED = Notice("jumbled_frames", "Each frame is unlike the next: they may be out of order.", needs_review=True)
 _SCENE_CUTS = Notice("scene_cuts", "The clip has cuts, and each scene was analysed alone.")
 _FREEZE = Notice("freeze", "The picture freezes for a while, so no duration is given across that.")
 _REPEATS = Notice("repeated_frames", "Some frames are repeats, so times may be those of an export and not of the scan.")
@@ -39,6 +40,9 @@ _FASTEST_PLAYBACK_FPS = 61
 _LARGEST_RATE_RATIO = 1.5
 _MOST_REPEATED = 0.1
 _MOST_WITHOUT_HEART = 0.15
+_JUMBLED_ROUGHNESS = 1.7
+_JUMBLED_CONFIDENCE = 0.5
+_JUMBLE_SAMPLE = 48
 _AGREEMENT_RANGE = (0.6, 0.9)
 """A model that agrees with the gate on less than the first share of events is wrong if the gate is right."""
 
@@ -98,6 +102,9 @@ def judged_result(clip: ClipInfo, prepared: Prepared, detection: Detection) -> R
     ecg_notices, ecg_factor = cross_check(clip, keyframes)
     confidence = detection.confidence * ecg_factor
     notices = [*prepared.notices, *detection.notices, *ecg_notices]
+    if _is_jumbled(prepared.frames[:_JUMBLE_SAMPLE]):
+        notices.append(_JUMBLED)
+        confidence = min(confidence, _JUMBLED_CONFIDENCE)
     if keyframes:
         notices += _picture_notices(clip, prepared, detection)
         notices += _rate_notices(clip, Heartbeat(clip, keyframes, prepared.freezes).bpm)
@@ -106,6 +113,11 @@ def judged_result(clip: ClipInfo, prepared: Prepared, detection: Detection) -> R
     if confidence < REVIEW_BELOW:
         notices.append(_UNSURE_BEATS if keyframes else _UNSURE_REFUSAL)
     return build_result(clip, keyframes, prepared.crop, detection.view, notices, confidence, prepared.freezes)
+
+
+def _is_jumbled(frames: Frames) -> bool:
+    """Noise is rough too, but has no pattern that comes back."""
+    return len(frames) >= MIN_PICTURES and roughness(frames) > _JUMBLED_ROUGHNESS and has_coherent_motion(frames)
 
 
 def _picture_notices(clip: ClipInfo, prepared: Prepared, detection: Detection) -> Iterator[Notice]:
