@@ -1,6 +1,5 @@
 import json
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -20,7 +19,12 @@ from echokeyframe.training.feed import Feed
 from echokeyframe.training.loop import Loop
 from echokeyframe.training.verdict import Trial, judge
 
-QUICK = ("steps=2", "batch_size=2", "validations=1", "rehearsal={clips: 4, validation_clips: 2, size: 64, frames: [8, 12]}")
+QUICK = (
+    "steps=2",
+    "batch_size=2",
+    "validations=1",
+    "rehearsal={clips: 4, validation_clips: 2, size: 64, frames: [8, 12]}",
+)
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +92,7 @@ def test_with_no_validation_the_tuned_weights_are_kept_unjudged(fine_tune, detec
     start, tuned = detect.model, echokeyframe.load(tmp_path / "run", "cpu").model
     assert 0 < (start.head.weight - tuned.head.weight).abs().max() < 0.01
     torch.testing.assert_close(dict(tuned.named_buffers()), dict(start.named_buffers()), rtol=0, atol=0)
+    assert (tmp_path / "run/model.onnx").exists()
     assert "own clips" in (tmp_path / "run/README.md").read_text()
 
 

@@ -41,6 +41,7 @@ def write_recipe(folder, model="compact", clips=12, validation_clips=5, **settin
         "batch_size": 3,
         "validations": 1,
         "mixed_precision": "no",
+        "onnx": False,
     }
     (path := folder / "recipe.yaml").write_text(yaml.safe_dump(defaults | settings))
     return path

@@ -69,6 +69,9 @@ class ExampleSet(Sequence[Example]):
     def of_patients(self, patients: Collection[str]) -> Self:
         return self.where(lambda member: member.patient in patients)
 
+    def of_views(self, views: Collection[str]) -> Self:
+        return self.where(lambda member: member.labelling.view in views)
+
     def labelled(self) -> Self:
         return self.where(lambda member: not member.labelling.is_blank)
 

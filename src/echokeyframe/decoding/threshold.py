@@ -28,3 +28,9 @@ def global_extremes(phase: NDArray) -> list[Keyframe]:
     """The paper's fallback, which answers for any curve."""
     ed, es = int(np.argmax(phase)), int(np.argmin(phase))
     return [] if ed == es else alternate([Keyframe("ED", ed, 0.0), Keyframe("ES", es, 0.0)])
+
+
+def with_fallback(keyframes: list[Keyframe], phase: NDArray) -> list[Keyframe]:
+    """Add the curve's extreme for each kind of event that was not found, so that no label goes unanswered."""
+    found = {keyframe.type for keyframe in keyframes}
+    return alternate([*keyframes, *(extreme for extreme in global_extremes(phase) if extreme.type not in found)])

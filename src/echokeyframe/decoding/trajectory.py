@@ -8,8 +8,16 @@ from numpy.typing import NDArray
 from echokeyframe.decoding.detection import Detection, alternate
 from echokeyframe.result import EventType, Keyframe
 
-_EDGE_SLOPE = 0.5
-_EDGE_LEVEL = 0.1
+_ECHONET_FPS = 50.0
+_SAVITZKY_GOLAY_ORDER, _BUTTERWORTH_ORDER = 2, 4
+_WIDEST_SMOOTHING = 0.25
+"""As a share of the clip's cycle. A wider window would flatten systole."""
+_HIGHEST_CUTOFF = 0.45
+"""As a share of the clip's heart rate. A higher one would weaken the beat itself."""
+_CLEAR_DROP = 0.1
+"""As a share of the curve's range. A peak that the curve falls from by this much on both sides is no edge event."""
+_EDGE_SHORTFALL = 0.2
+"""As a share of the curve's range: how far below the highest peak an edge event may stand."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,10 @@ class TrajectorySettings:
     cutoff_hz: float = 0.5
     low_power_share: float = 0.1
     prominence: float = 0.3
+    adapt_filters: bool = True
+    """Bound the window and the cut-off by the clip's own cycle, since exports often play at the wrong speed."""
+    edge_slope: float = 0.5
+    """As a share of the curve's steepest: how steep it may still be at an event on the clip's edge."""
     largest_roughness: float = 0.8
     """Above this share of its power beyond a quarter of the frame rate or so, a trajectory is noise."""
 
@@ -36,7 +48,7 @@ def decode_trajectory(
     span = float(np.ptp(filtered))
     curves = {"phase": (filtered.max() - filtered) / max(span, 1e-12), "trajectory": trajectory}
     is_beating = span > 0 and roughness(projected) < settings.largest_roughness
-    return Detection(_extremes(filtered, settings.prominence) if is_beating else [], curves, axis=axis.tolist())
+    return Detection(_extremes(filtered, settings) if is_beating else [], curves, axis=axis.tolist())
 
 
 def principal_axis(trajectory: NDArray, settings: TrajectorySettings) -> NDArray:
@@ -53,19 +65,27 @@ def principal_axis(trajectory: NDArray, settings: TrajectorySettings) -> NDArray
 
 
 def filter_projection(projected: NDArray, fps: float | None, settings: TrajectorySettings) -> NDArray:
-    """Step 3: smooth, and remove baseline wander where there is any."""
+    """Step 3: smooth, and remove baseline wander where there is any. Frequencies are in cycles a frame."""
     from scipy import signal  # Slow to import, and only LMP needs it.
 
     frequencies, power = signal.periodogram(projected, nfft=max(4 * len(projected), 256))
-    cycle = 1 / frequencies[1:][(power * frequencies)[1:].argmax()]
-    # Exports often play slower or faster than life, so the clip's own cycle bounds the window and the cut-off.
-    window = min(settings.smoothing_ms / 1000 * fps if fps else np.inf, cycle / 4, len(projected) - 1)
-    window = int(window) // 2 * 2 + 1
-    smoothed = signal.savgol_filter(projected, window, 2) if window > 3 else projected
-    cutoff = min(settings.cutoff_hz / fps if fps else np.inf, 0.45 / cycle)
-    if len(projected) < 1 / cutoff or power[frequencies < cutoff].sum() <= settings.low_power_share * power.sum():
+    if settings.adapt_filters:
+        # Weighting by frequency keeps a slow drift from passing for the beat.
+        cycle = 1 / frequencies[1:][(power * frequencies)[1:].argmax()]
+        window = min(settings.smoothing_ms / 1000 * fps if fps else np.inf, _WIDEST_SMOOTHING * cycle)
+        cutoff = min(settings.cutoff_hz / fps if fps else np.inf, _HIGHEST_CUTOFF / cycle)
+        can_filter = len(projected) >= 1 / cutoff
+    else:
+        rate = fps or _ECHONET_FPS
+        window, cutoff = settings.smoothing_ms / 1000 * rate, settings.cutoff_hz / rate
+        can_filter = cutoff < frequencies[-1]
+
+    odd_window = int(min(window, len(projected) - 1)) // 2 * 2 + 1
+    is_smoothing = odd_window > _SAVITZKY_GOLAY_ORDER + 1
+    smoothed = signal.savgol_filter(projected, odd_window, _SAVITZKY_GOLAY_ORDER) if is_smoothing else projected
+    if not can_filter or power[frequencies < cutoff].sum() <= settings.low_power_share * power.sum():
         return smoothed
-    high_pass = signal.butter(4, 2 * cutoff, "highpass", output="sos")
+    high_pass = signal.butter(_BUTTERWORTH_ORDER, cutoff, "highpass", output="sos", fs=1)
     return signal.sosfiltfilt(high_pass, smoothed, padtype="even", padlen=len(smoothed) - 1)
 
 
@@ -74,7 +94,7 @@ def roughness(values: NDArray) -> float:
     return float(np.mean(np.diff(values) ** 2) / (2 * values.var()))
 
 
-def _extremes(filtered: NDArray, prominence: float) -> list[Keyframe]:
+def _extremes(filtered: NDArray, settings: TrajectorySettings) -> list[Keyframe]:
     """Step 4: peaks are ES and valleys are ED."""
     from scipy import signal
 
@@ -83,18 +103,18 @@ def _extremes(filtered: NDArray, prominence: float) -> list[Keyframe]:
     keyframes = []
     for kind, curve in sides:
         # With low ends, a peak near an edge is judged by its inner side alone.
-        floor = curve.min()
-        frames, found = signal.find_peaks(np.pad(curve, 1, constant_values=floor), prominence=prominence * span)
+        padded = np.pad(curve, 1, constant_values=curve.min())
+        frames, found = signal.find_peaks(padded, prominence=settings.prominence * span)
         for frame, height in zip((frames - 1).tolist(), found["prominences"].tolist(), strict=True):
-            if _is_supported(curve, frame, span):
+            if _is_supported(curve, frame, span, settings.edge_slope):
                 keyframes.append(Keyframe(kind, frame, min(height / span, 1.0)))
     return alternate(keyframes)
 
 
-def _is_supported(curve: NDArray, frame: int, span: float) -> bool:
+def _is_supported(curve: NDArray, frame: int, span: float, edge_slope: float) -> bool:
     """A peak that the curve does not clearly fall away from on both sides must be as high as any, and level."""
     drop = min(curve[frame] - curve[: frame + 1].min(), curve[frame] - curve[frame:].min())
-    if drop > _EDGE_LEVEL * span:
+    if drop > _CLEAR_DROP * span:
         return True
     slopes = np.abs(np.gradient(curve))
-    return bool(curve[frame] > curve.max() - 2 * _EDGE_LEVEL * span and slopes[frame] < _EDGE_SLOPE * slopes.max())
+    return bool(curve[frame] > curve.max() - _EDGE_SHORTFALL * span and slopes[frame] < edge_slope * slopes.max())

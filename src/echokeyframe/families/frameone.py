@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from echokeyframe.clip import VIEWS
-from echokeyframe.decoding import Curves, Detection, decode_threshold, global_extremes, sure_view
+from echokeyframe.decoding import Curves, Detection, decode_threshold, sure_view
+from echokeyframe.decoding.threshold import with_fallback
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.families.base import Settings
 
@@ -40,7 +41,7 @@ class FrameOneSettings(Settings):
         keyframes = decode_threshold(phase, self.peak_window, self.threshold_margin)
         if "heart" in curves and curves["heart"].mean() < 0.5:
             keyframes = []
-        if not keyframes and self.always_answer:
-            keyframes = global_extremes(phase)
+        if self.always_answer:
+            keyframes = with_fallback(keyframes, phase)
         view = sure_view(curves["view"], self.views, self.view_threshold) if "view" in curves else None
         return Detection(keyframes, {"phase": phase}, view)

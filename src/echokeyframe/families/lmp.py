@@ -1,9 +1,11 @@
 """LMP's decoding."""
 
-from dataclasses import dataclass, fields
+import math
+from dataclasses import dataclass, fields, replace
 from typing import ClassVar
 
 from echokeyframe.decoding import Curves, Detection, TrajectorySettings, decode_trajectory
+from echokeyframe.decoding.threshold import with_fallback
 from echokeyframe.families.base import Settings
 
 
@@ -19,6 +21,8 @@ class LmpSettings(Settings):
     cutoff_hz: float = TrajectorySettings.cutoff_hz
     low_power_share: float = TrajectorySettings.low_power_share
     prominence: float = TrajectorySettings.prominence
+    adapt_filters: bool = TrajectorySettings.adapt_filters
+    edge_slope: float = TrajectorySettings.edge_slope
     largest_roughness: float = TrajectorySettings.largest_roughness
     always_answer: bool = False
     """As in the paper, do not ask whether a heart is beating."""
@@ -32,4 +36,10 @@ class LmpSettings(Settings):
         return TrajectorySettings(**{field.name: getattr(self, field.name) for field in fields(TrajectorySettings)})
 
     def decode(self, curves: Curves, fps: float | None) -> Detection:
-        return decode_trajectory(curves["trajectory"], fps, curves["toward_es"][0], self.trajectory_settings)
+        settings = self.trajectory_settings
+        if self.always_answer:
+            settings = replace(settings, largest_roughness=math.inf)
+        detection = decode_trajectory(curves["trajectory"], fps, curves["toward_es"][0], settings)
+        if self.always_answer:
+            return replace(detection, keyframes=with_fallback(detection.keyframes, detection.curves["phase"]))
+        return detection

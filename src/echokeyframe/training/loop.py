@@ -6,6 +6,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -122,7 +123,9 @@ class Loop:
             self.skipped_in_a_row = 0
         else:
             self._survive_overflow(statistics)
-        self.optimizer.step()
+        # Muon's matrix products are a tenth of a step. bfloat16 has the range for them, and float16 has not.
+        with accelerator.autocast() if accelerator.mixed_precision == "bf16" else nullcontext():
+            self.optimizer.step()
         self.optimizer.zero_grad()
         self.schedule.step()
         self.progress.step += 1

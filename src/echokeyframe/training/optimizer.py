@@ -24,7 +24,7 @@ _ADAM_BETAS = (0.9, 0.99)
 class Muon(torch.optim.Optimizer):
     """Momentum made orthogonal for weight matrices and kernels, and Adam for the rest.
 
-    `torch.optim.Muon` takes no convolution kernels, and works in bfloat16, which is slow on most CPUs.
+    `torch.optim.Muon` takes no convolution kernels, and always works in bfloat16, which is slow on most CPUs.
     """
 
     def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float) -> None:

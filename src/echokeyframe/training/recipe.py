@@ -53,6 +53,8 @@ class Recipe(BaseModel, extra="forbid"):
     data: list[DataSource] = []
     keep_views: dict[FileKind, list[str]] = {}
     """For a kind of source, the views to keep of it, wherever the source is named."""
+    only_views: list[str] | None = None
+    """Of all sources, train and validate on the clips of these views alone."""
     validation_share: float = Field(0.1, ge=0, lt=1)
     folds: NonNegativeInt = 3
     """Of the cross-validation that judges fine-tuning where too few patients can be held out. 0 turns it off."""
@@ -83,6 +85,8 @@ class Recipe(BaseModel, extra="forbid"):
     """Loader processes. By default there are none on a CPU, where they would take cores from the step."""
     cache: str | None = None
     """Where prepared clips are kept. By default, inside the run's folder."""
+    onnx: bool = True
+    """End by exporting the graph that the command runs on a CPU."""
     validations: PositiveInt = 10
     save_every: PositiveInt = 100
     log_every: PositiveInt = 25
@@ -117,7 +121,7 @@ class Recipe(BaseModel, extra="forbid"):
     @property
     def outcome_settings(self) -> dict[str, Any]:
         """The settings that shape the weights, which a resumed run must share."""
-        return self.model_dump(mode="json", exclude={"workers", "cache", "save_every", "log_every", "log_with"})
+        return self.model_dump(mode="json", exclude={"workers", "cache", "onnx", "save_every", "log_every", "log_with"})
 
 
 def load_recipe(path: str | Path | None, overrides: Mapping[str, Any] | None = None) -> Recipe:

@@ -54,6 +54,8 @@ def train(recipe: Recipe, output: str | os.PathLike) -> list[dict[str, Any]]:
         start.config.card = planned_card(recipe, {})
         log = Loop(recipe, start, Task("Training", data.train, data.held_out), folder, identity).run()
     finish_trackers(accelerator)
+    if recipe.onnx:
+        folder.add_graph()
     accelerator.wait_for_everyone()
     return log
 

@@ -15,8 +15,9 @@ from accelerate import Accelerator
 from accelerate.utils import broadcast_object_list
 
 from echokeyframe.errors import EchoKeyframeError
-from echokeyframe.models import KeyframeModel
-from echokeyframe.models.pretrained import no_progress_bars
+from echokeyframe.hub.locations import CARD_FILE, CONFIG_FILE, GRAPH_FILE, WEIGHTS_FILE
+from echokeyframe.models import KeyframeModel, load_model
+from echokeyframe.saving import written_whole
 
 _PROGRESS = "progress.json"
 
@@ -70,7 +71,7 @@ class RunFolder:
 
     def check_is_ours(self) -> None:
         """Refuse, before any clip is prepared, a folder whose model this run would overwrite."""
-        if not self._state.exists() and (self.path / "model.safetensors").exists():
+        if not self._state.exists() and (self.path / WEIGHTS_FILE).exists():
             raise EchoKeyframeError(
                 f"{self.path} already holds a model that this run did not make. Choose another output folder."
             )
@@ -102,21 +103,32 @@ class RunFolder:
                     archive.write(file, file.name)
 
     def save_model(self, model: KeyframeModel) -> None:
+        """The facts in its card must be about its present weights."""
         if not self.accelerator.is_main_process:
             return
-        with self._staging() as staging, no_progress_bars():
-            if (card := self.path / "README.md").exists():
-                shutil.copy(card, staging)  # So that saving sees, and keeps, what the user has written in it.
+        model.vouch_for_card()
+        with self._staging() as staging:
+            # From these two, saving learns what the user has written in the card, and keeps it.
+            for file in filter(Path.exists, (self.path / CARD_FILE, self.path / CONFIG_FILE)):
+                shutil.copy(file, staging)
             model.save_pretrained(staging)
+            (self.path / GRAPH_FILE).unlink(missing_ok=True)
+
+    def add_graph(self) -> None:
+        """Give the saved model its ONNX graph, unless saving found one that fits."""
+        if self.accelerator.is_main_process and not (self.path / GRAPH_FILE).exists():
+            with self._staging() as staging:
+                load_model(self.path).export_onnx(staging)
 
     def write_text(self, name: str, text: str) -> None:
         if self.accelerator.is_main_process:
-            with self._staging() as staging:
-                (staging / name).write_text(text, encoding="utf-8")
+            self.path.mkdir(parents=True, exist_ok=True)
+            with written_whole(self.path / name) as partial:
+                partial.write_text(text, encoding="utf-8")
 
     @contextmanager
     def _staging(self) -> Iterator[Path]:
-        """Files written here are then renamed into the run's folder, so that a kill leaves the old ones whole."""
+        """As `written_whole`, for several files: they are renamed into the run's folder once all are written."""
         staging = self.path / ".staging"
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir(parents=True)

@@ -96,6 +96,8 @@ def build_data(recipe: Recipe, model: KeyframeModel, cache: Path) -> RunData:
     prepare = partial(prepare_examples, settings=model.config.preprocessing, folder=cache, workers=usable_cores())
     examples, unusable, checksum = prepare(Dataset.from_list(_as_read_by(model, rows), FEATURES))
     skipped += unusable
+    if recipe.only_views:
+        examples = examples.of_views(recipe.only_views)
     _require_training_clips(len(examples.in_split("train")) > 0, skipped)
     simulated = prepare(recipe.rehearsal.rows(cache).to_dataset()).examples if recipe.rehearses else None
     return RunData(

@@ -40,6 +40,8 @@ class FrameOneConfig(FrameOneSettings, KeyframeConfig):
     """A departure: batch norm before and after the softmax coefficients."""
     change_channels: bool = False
     """A departure: two of the encoder's three channels hold change, in place of copies of the grey frame."""
+    flow_encoder: bool = False
+    """A departure: optical flow takes the place of the ResNet's stem, and the first stage halves the maps too."""
     heart_head: bool = False
     """A departure: one more output says whether a heart is beating at all."""
 

@@ -7,15 +7,21 @@ from torch.nn import functional as F
 from transformers import initialization as init
 
 from echokeyframe.clip import VIEWS
+from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.models.base import KeyframeModel
 from echokeyframe.models.differences import slope
 from echokeyframe.models.frameone import losses
 from echokeyframe.models.frameone.backbone import build_resnet, load_resnet_weights
 from echokeyframe.models.frameone.configuration import FrameOneConfig
+from echokeyframe.models.frameone.flow_encoder import FlowEncoder
 from echokeyframe.models.losses import Labels, masked_mean
 from echokeyframe.models.outputs import KeyframeOutput
 
 _IMAGENET_GREY_MEAN, _IMAGENET_GREY_STD = 0.449, 0.226
+_SLOWEST_POSITION = 200
+"""Frames in a radian of the slowest sinusoid. Windows are short, so the usual 10,000 would waste most channels."""
+_DIFFERENCE_NOISE = 0.1
+"""The share of its random start that a temporal convolution keeps beside a central difference."""
 
 
 @dataclass
@@ -57,20 +63,19 @@ class FrameOneModel(KeyframeModel):
     def __init__(self, config: FrameOneConfig) -> None:
         super().__init__(config)
         width, kernel = config.hidden_size, config.temporal_kernel
-        self.backbone = build_resnet(config.encoder_widths, config.encoder_depths)
+        build_encoder = FlowEncoder if config.flow_encoder else build_resnet
+        self.backbone = build_encoder(config.encoder_widths, config.encoder_depths)
         self.embed = nn.Linear(config.encoder_widths[-1], width)
         self.temporal_conv = (
             nn.Conv1d(width, width, kernel, padding=kernel // 2, padding_mode="replicate") if config.use_iml else None
         )
-        sizes = {
-            "global": config.global_bases * config.use_global_basis,
-            "local": config.local_bases * config.use_local_basis,
-        }
-        copies = {"global": 1, "local": len(config.views)}
-        self.subspaces = nn.ModuleDict(
-            {name: Subspace(config, size, copies[name]) for name, size in sizes.items() if size}
-        )
-        descriptor = sum(sizes.values()) or width
+        subspaces = {}
+        if config.use_global_basis:
+            subspaces["global"] = Subspace(config, config.global_bases, copies=1)
+        if config.use_local_basis:
+            subspaces["local"] = Subspace(config, config.local_bases, copies=len(config.views))
+        self.subspaces = nn.ModuleDict(subspaces)
+        descriptor = sum(subspace.project.out_features for subspace in subspaces.values()) or width
         self.lift = nn.Sequential(
             ChannelNorm(descriptor) if config.normalize_coefficients else nn.Identity(), nn.Linear(descriptor, width)
         )
@@ -99,18 +104,19 @@ class FrameOneModel(KeyframeModel):
             init.normal_(module.bases, std=self.config.hidden_size**-0.5)
         elif isinstance(module, nn.Conv1d) and self.config.difference_init:
             middle, half_identity = self.config.temporal_kernel // 2, torch.eye(self.config.hidden_size) / 2
-            weight = 0.1 * module.weight
+            weight = _DIFFERENCE_NOISE * module.weight
             weight[..., middle + 1] += half_identity.to(weight)
             weight[..., middle - 1] -= half_identity.to(weight)
             init.copy_(module.weight, weight)
 
     def load_imagenet_weights(self, repo: str = "timm/resnet18.a1_in1k") -> None:
         """Start the encoder from ImageNet weights, downloading them if `repo` is not a folder."""
+        if isinstance(self.backbone, FlowEncoder):
+            raise EchoKeyframeError("ImageNet weights are for a ResNet-18, and do not fit flow_encoder.")
         load_resnet_weights(self.backbone, repo)
 
     def forward_windows(self, pixel_values: Tensor, labels: Labels | None) -> FrameOneOutput:
-        features = self.embed(self.backbone(self._channels(pixel_values)).pooler_output.flatten(1))
-        features = features.unflatten(0, pixel_values.shape[:2])
+        features = self.embed(self._encode(pixel_values)).unflatten(0, pixel_values.shape[:2])
         usual = features.mean(1, keepdim=True)
         motion = features - usual if self.config.center_features else features
         if self.temporal_conv is not None:
@@ -136,12 +142,15 @@ class FrameOneModel(KeyframeModel):
         )
         return FrameOneOutput(logits=phase_logits, hidden_states=(features, hidden), loss_parts=loss_parts, **curves)
 
-    def _channels(self, frames: Tensor) -> Tensor:
+    def _encode(self, frames: Tensor) -> Tensor:
+        """(batch * frames, encoder_widths[-1])."""
+        if self.config.flow_encoder:
+            return self.backbone(frames)
         channels = [(frames - _IMAGENET_GREY_MEAN) / _IMAGENET_GREY_STD] * 3
         if self.config.change_channels:
             changes = (frames - frames.mean(1, keepdim=True), slope(frames, 1))
             channels[1:] = [change / (change.std((1, 2, 3), keepdim=True) + 1e-4) for change in changes]
-        return torch.stack(channels, -1).flatten(0, 1).permute(0, 3, 1, 2)
+        return self.backbone(torch.stack(channels, -1).flatten(0, 1).permute(0, 3, 1, 2)).pooler_output.flatten(1)
 
     def _loss(
         self, scores: Tensor, logits: dict[str, Tensor], motion: Tensor, coefficients: dict[str, Tensor], labels: Labels
@@ -152,7 +161,7 @@ class FrameOneModel(KeyframeModel):
         weights = losses.keyframe_weights(labels["ed_distance"], labels["es_distance"], config.keyframe_sigma)
         parts = {"phase": losses.phase_loss(scores, target, weights, labels["mask"], config.smooth_l1_beta)}
 
-        # The last entry serves a label of -1, an unknown view.
+        # The last entry serves both an unknown view, which is -1, and one outside VIEWS.
         own_index = [config.views.index(name) if name in config.views else -1 for name in (*VIEWS, "")]
         view = torch.tensor(own_index, device=scores.device)[labels["view"]]
         if "view" in logits:
@@ -181,6 +190,6 @@ class FrameOneModel(KeyframeModel):
 def _positions(sequence: Tensor) -> Tensor:
     """Sinusoidal positions for a (B, T, d) sequence."""
     _, length, width = sequence.shape
-    rates = 200 ** -torch.linspace(0, 1, width // 2, device=sequence.device)
+    rates = _SLOWEST_POSITION ** -torch.linspace(0, 1, width // 2, device=sequence.device)
     angles = torch.arange(length, device=sequence.device)[:, None] * rates
     return torch.cat([angles.sin(), angles.cos()], -1).to(sequence.dtype)

@@ -23,6 +23,8 @@ class LmpConfig(LmpSettings, KeyframeConfig):
     """A departure: the encoder also sees how far edges lie from where they are in the clip's mean frame."""
     warp_mean_frame: bool = False
     """A departure: the decoder gives a displacement of the clip's mean frame, and need not learn to draw anatomy."""
+    contraction_weight: float = 0.0
+    """A departure: one more loss term turns the first motion axis toward contraction, in every view alike."""
 
     def check(self) -> None:
         super().check()

@@ -8,11 +8,12 @@ from transformers import initialization as init
 from echokeyframe.models.base import KeyframeModel
 from echokeyframe.models.lmp.configuration import LmpConfig
 from echokeyframe.models.lmp.layers import edge_shifts, frame_decoder, frame_encoder, two_layer_mlp, warp
-from echokeyframe.models.lmp.orientation import direction_of_contraction
+from echokeyframe.models.lmp.orientation import direction_of_contraction, inward_motion, standardised
 from echokeyframe.models.losses import Labels
 from echokeyframe.models.outputs import KeyframeOutput
 
 _DISPLACEMENT_SCALE = 0.04
+"""In half sides. A decoder's output of 1 moves a point about as far as a wall moves from its mean place."""
 
 
 def reconstruction_loss(static: Tensor, moving: Tensor, frames: Tensor) -> dict[str, Tensor]:
@@ -21,6 +22,16 @@ def reconstruction_loss(static: Tensor, moving: Tensor, frames: Tensor) -> dict[
         "static": (static - frames).square().sum((2, 3)).mean(),
         "motion": (moving - frames).square().sum((1, 2, 3)).mean(),
     }
+
+
+def contraction_loss(coefficients: Tensor, frames: Tensor) -> Tensor:
+    """One less the correlation of (B, T) coefficients with the tissue's inward motion.
+
+    It is scaled by the change in each clip, which is what equation 2's motion term would be for a still decoder.
+    """
+    correlation = (standardised(coefficients) * inward_motion(frames)).mean(1)
+    change = (frames - frames.mean(1, keepdim=True)).square().sum((1, 2, 3))
+    return ((1 - correlation) * change).mean()
 
 
 @dataclass
@@ -98,6 +109,8 @@ class LmpModel(KeyframeModel):
         if labels is not None:
             pictures = self.render(static, torch.cat([torch.zeros_like(motion[:, :1]), motion], 1), pixel_values)
             loss_parts = reconstruction_loss(pictures[:, :1], pictures[:, 1:], pixel_values)
+            if weight := self.config.contraction_weight:
+                loss_parts["contraction"] = weight * contraction_loss(motion[..., 0], pixel_values)
         return LmpOutput(
             logits=motion,
             hidden_states=(embeddings,),
@@ -118,5 +131,4 @@ class LmpModel(KeyframeModel):
 
     @torch.no_grad()
     def calibrate(self, clips: Iterable[Tensor]) -> None:
-        pairs = ((self.encode(clip[None])[1][0].cpu().numpy(), clip.cpu().numpy()) for clip in clips)
-        self.toward_es.copy_(torch.from_numpy(direction_of_contraction(pairs)))
+        self.toward_es.copy_(direction_of_contraction((self.encode(clip[None])[1][0], clip) for clip in clips))

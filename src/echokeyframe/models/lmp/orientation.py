@@ -1,22 +1,51 @@
-"""Tells the ES end of the motion plane from the ED end, with no labels."""
+"""Tells contraction from filling, with no labels: in systole, tissue moves in toward the ventricle."""
 
 from collections.abc import Iterable
 
-import numpy as np
-from numpy.typing import NDArray
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from echokeyframe.models.differences import slope
+
+_SIDE = 32
+"""Pixels. At this size a wall moves about one pixel, which is as far as a slope can follow it."""
+_VENTRICLE_HEIGHT = -0.3
+"""From -1 at the top to 1 at the bottom. The ventricle is nearer the probe than the atria, which swell in systole."""
+_VENTRICLE_REACH = 0.6
+"""Tissue counts less beyond this many half sides. It and the height were chosen on simulated clips of all views."""
 
 
-def direction_of_contraction(clips: Iterable[tuple[NDArray, NDArray]]) -> NDArray:
-    """The latent direction in which the ventricle's dark blood pool gives way to bright wall, voted over many clips.
+def inward_motion(frames: Tensor) -> Tensor:
+    """(B, T), from (B, T, H, W): how far each frame's edges stand toward the ventricle from their mean places.
 
-    Each clip is its trajectory and its frames.
-    In an apical view the ventricles fill the upper middle of the picture. The atria below them swell in systole.
+    It is a rough measure of contraction, standardised for each clip. Its sign is right in nine clips of ten.
     """
+    pictures = F.adaptive_avg_pool2d(frames.float(), _SIDE).sqrt()
+    mean = pictures.mean(1, keepdim=True)
+    change, halfway = pictures - mean, (pictures + mean) / 2
+    slope_down, slope_across = slope(halfway, 2), slope(halfway, 3)
+    texture = slope_down.square() + slope_across.square()
+    # Adding the mean texture keeps noise in a flat patch from passing for motion.
+    damped = texture + texture.mean((1, 2, 3), keepdim=True) + 1e-9
+
+    across = torch.linspace(-1, 1, _SIDE, device=frames.device)
+    down = across[:, None] - _VENTRICLE_HEIGHT
+    inward = change * (slope_across * across + slope_down * down) / damped
+    nearness = torch.exp(-0.5 * (across.square() + down.square()) / _VENTRICLE_REACH**2)
+    return standardised((inward * nearness).mean((2, 3)))
+
+
+def standardised(curves: Tensor) -> Tensor:
+    """Each (T,) row with a mean of 0 and a variance of 1. A flat one is all 0."""
+    centred = curves - curves.mean(1, keepdim=True)
+    return centred * torch.rsqrt(centred.square().mean(1, keepdim=True) + 1e-12)
+
+
+def direction_of_contraction(clips: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
+    """The latent direction that goes with inward motion, voted over clips. Each is its trajectory and its frames."""
     votes = []
     for trajectory, frames in clips:
-        size = frames.shape[1]
-        brightness = np.sqrt(frames[:, size // 6 : size * 3 // 5, size // 4 : size * 3 // 4]).mean((1, 2))
         centred = trajectory - trajectory.mean(0)
-        scale = len(frames) * brightness.std() * centred.std()
-        votes.append((brightness - brightness.mean()) @ centred / (scale + 1e-12))
-    return np.mean(votes, axis=0)
+        votes.append(inward_motion(frames[None])[0] @ centred / (len(frames) * centred.std() + 1e-12))
+    return torch.stack(votes).mean(0)
