@@ -34,6 +34,9 @@ def test_the_wheel_holds_everything_that_detection_needs(tmp_path):
         wheel.extractall(tmp_path / "site")
         assert {
             "echokeyframe/py.typed",
+            "echokeyframe/__init__.pyi",
+            "echokeyframe/hub/card_template.md",
+            "echokeyframe/weights/compact/model.onnx",
             "echokeyframe/demo/static/page.js",
             "echokeyframe/weights/lmp/README.md",
         } <= set(wheel.namelist())
@@ -43,9 +46,14 @@ sys.modules.update(dict.fromkeys(["accelerate", "datasets", "evaluate", "gradio"
 import echokeyframe.cli
 print(echokeyframe.__file__)
 sys.stderr = sys.stdout
+try:
+    echokeyframe.KeyframeMetric
+except echokeyframe.EchoKeyframeError as error:
+    print("The metric:", error)
 print([echokeyframe.cli.main(call) for call in (["detect", "--example"], ["train"], ["demo"])])
 """
     printed = python("-c", code, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")})
     assert printed.startswith(str(tmp_path))
+    assert "The metric: This needs the 'train' extra" in printed
     assert printed.endswith("[0, 2, 2]\n")
     assert all(f'pip install ".[{extra}]"' in printed for extra in ("train", "demo"))

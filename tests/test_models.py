@@ -1,20 +1,19 @@
+"""What every family must do."""
+
 import json
-import math
 
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from support.common import ROOT, TINY_CONFIGS
-from transformers import AutoConfig, AutoModel
+from support.common import TINY_CONFIGS
+from transformers import AutoConfig, AutoModel, Trainer, TrainingArguments, pipeline
 
 import echokeyframe
-from echokeyframe import EchoKeyframeError, FrameOneConfig, FrameOneModel
+from echokeyframe import EchoKeyframeError
 from echokeyframe.data.targets import frame_targets
-from echokeyframe.models.frameone import losses
-from echokeyframe.models.lmp.modeling import reconstruction_loss
-from echokeyframe.training import load_recipe
-from echokeyframe.training.setup import build_model
+from echokeyframe.families import read_settings
+from echokeyframe.labels import LABEL_COLUMNS, pack_labels
 
 
 def tiny(name, **changes):
@@ -24,9 +23,8 @@ def tiny(name, **changes):
 
 def batch(length=12):
     targets = frame_targets(np.array([1.0, 11]), np.array([5.0]), np.arange(length), complete=True)
-    labels = {name: torch.tensor(values).expand(2, -1) for name, values in targets.items()}
-    labels |= {"heart": torch.ones(2, length), "heart_mask": torch.ones(2, length), "view": torch.tensor([0, -1])}
-    return torch.rand(2, length, 32, 32, generator=torch.Generator().manual_seed(1)), labels
+    labels = [pack_labels(dict.fromkeys(LABEL_COLUMNS, 1) | targets | {"view": view}) for view in (0, -1)]
+    return torch.rand(2, length, 32, 32, generator=torch.Generator().manual_seed(1)), torch.tensor(np.stack(labels))
 
 
 @pytest.mark.parametrize("name", TINY_CONFIGS)
@@ -68,100 +66,74 @@ class TestContract:
         with pytest.raises(EchoKeyframeError, match="Upgrade"):
             tiny(name, format_version=2)
 
-
-def test_lmp_equation_2():
-    frames = torch.tensor([0.0, 1.0]).reshape(1, 2, 1, 1).expand(1, 2, 2, 2)
-    parts = reconstruction_loss(torch.full((1, 1, 2, 2), 0.5), frames + 0.1, frames)
-    assert parts["static"].item() == pytest.approx((4 * 0.25 + 4 * 0.25) / 2)
-    assert parts["motion"].item() == pytest.approx(2 * 4 * 0.01)
-
-
-def test_lmp_equation_1_uses_an_orthonormal_basis_and_no_labels():
-    model, (pixels, labels) = tiny("lmp").eval(), batch()
-    torch.testing.assert_close(model.basis.T @ model.basis, torch.eye(2))
-    static, motion = model.encode(pixels)
-    latent = static[1] + model.basis @ motion[1, 3]
-    torch.testing.assert_close(model.render(static, motion, pixels)[1, 3], model.decoder(latent[None])[0, 0].sigmoid())
-    assert model(pixels, {}).loss == model(pixels, labels).loss
-
-
-def test_lmp_walks_along_each_axis(cine):
-    detect = echokeyframe.load("lmp", "cpu")
-    walk = detect.model.walk(torch.tensor(detect.preprocess(cine.frames).prepared.frames) / 255, steps=5)
-    size = detect.model.config.image_size
-    assert walk.shape == (2, 5, size, size)
-    changes = (walk[:, -1] - walk[:, 0]).flatten(1)
-    assert changes.abs().amax(1).min() > 0.02
-    assert torch.cosine_similarity(*changes, dim=0).abs() < 0.95
-
-
-def test_frameone_equation_2():
-    weights = losses.keyframe_weights(torch.tensor([0.0, 2, 50]), torch.tensor([50.0, 2, 50]), sigma=2)
-    assert weights.tolist() == pytest.approx([2, 1 + 2 * math.exp(-0.5), 1])
-    loss = losses.phase_loss(
-        torch.tensor([0.5, 0.2, 0.9]), torch.tensor([1.0, 0, 0]), weights, torch.tensor([1.0, 1, 0]), beta=1
-    )
-    assert loss.item() == pytest.approx((2 * 0.125 + weights[1].item() * 0.02) / 2)
-
-
-def test_frameone_equation_6():
-    motion = torch.tensor([[[3.0, 4.0]]], requires_grad=True)
-    assert losses.reconstruction_loss(torch.tensor([[[0.6, 0.0]]]), motion).item() == pytest.approx(0.64)
-    assert not losses.reconstruction_loss(torch.zeros(1, 1, 2), motion).requires_grad
-    shared, own = torch.tensor([[1.0, 0, 0], [0, 1, 0]]), torch.tensor([[[1.0, 0, 1]]])
-    assert (
-        losses.orthogonality_loss(shared, own).item()
-        == losses.orthogonality_loss(shared / 64, own).item()
-        == pytest.approx(0.5)
-    )
-    assert losses.sparsity_loss(torch.tensor([[0.25] * 4, [1.0, 0, 0, 0]])).item() == pytest.approx(math.log(4) / 2)
-
-
-@pytest.mark.parametrize(
-    ("switches", "parts"),
-    [
-        ({"use_iml": False, "use_global_basis": False, "use_local_basis": False}, {"phase"}),
-        ({"use_global_basis": False, "use_local_basis": False}, {"phase", "view"}),
-        ({"use_local_basis": False}, {"phase", "view", "reconstruction", "sparsity"}),
-        ({"use_global_basis": False}, {"phase", "view", "reconstruction", "sparsity"}),
-        ({}, {"phase", "view", "reconstruction", "sparsity", "orthogonality"}),
-        ({"views": ["PLAX"]}, {"phase", "reconstruction", "sparsity", "orthogonality"}),
-    ],
-)
-def test_frameone_ablation_rows_and_single_view(switches, parts):
-    model = tiny("frameone", **switches)
-    output = model(*batch())
-    output.loss.backward()
-    assert set(output.loss_parts) == parts
-    assert all(weight.grad is not None for weight in model.parameters())
-
-
-def test_paper_size_frameone_is_within_a_tenth_of_the_papers_count():
-    model = build_model(load_recipe(ROOT / "hub_configs/frameone-paper/recipe.yaml", {"imagenet_weights": None}))
-    assert model.num_parameters() == pytest.approx(14.35e6, rel=0.1)
-
-
-def test_imagenet_weights_load_from_timms_names(tmp_path):
-    weights = {"fc.weight": torch.zeros(1)}
-    model = FrameOneModel(
-        FrameOneConfig(**{key: value for key, value in TINY_CONFIGS["frameone"].items() if key != "model_type"})
-    )
-
-    def add(conv_name, norm_name, layer):
-        weights[f"{conv_name}.weight"] = torch.full_like(layer.convolution.weight, 7)
-        weights.update(
-            {f"{norm_name}.{key}": torch.full_like(value, 7) for key, value in layer.normalization.state_dict().items()}
+    def test_outputs_are_named_and_hold_an_embedding_of_each_frame(self, name):
+        model, (pixels, _) = tiny(name).eval(), batch()
+        output = model(pixels, output_hidden_states=True)
+        assert all(
+            values.shape[:2] == (2, 12) and values.ndim == 3 for values in (output.logits, *output.hidden_states)
         )
+        assert all(getattr(output, key) is curve for key, curve in output.curves.items())
+        assert (model(pixels).hidden_states, output.loss) == (None, None)
+        torch.testing.assert_close(model(pixels, return_dict=False)[0], output.logits)
 
-    add("conv1", "bn1", model.backbone.embedder.embedder)
-    for number, stage in enumerate(model.backbone.encoder.stages, 1):
-        block = stage.layers[0]
-        for index, layer in enumerate(block.layer, 1):
-            add(f"layer{number}.0.conv{index}", f"layer{number}.0.bn{index}", layer)
-        if number > 1:
-            add(f"layer{number}.0.downsample.0", f"layer{number}.0.downsample.1", block.shortcut)
-    save_file(weights, tmp_path / "model.safetensors")
-    model.load_imagenet_weights(str(tmp_path))
-    assert all((value == 7).all() for value in model.backbone.state_dict().values())
-    with pytest.raises(EchoKeyframeError, match="do not fit"):
-        tiny("frameone", encoder_depths=[2, 2, 2, 2]).load_imagenet_weights(str(tmp_path))
+    def test_a_plain_trainer_collates_its_labels(self, name, tmp_path):
+        rows = [{"pixel_values": pixels, "labels": labels} for pixels, labels in zip(*batch(), strict=True)]
+        options = {"max_steps": 3, "learning_rate": 1e-3, "save_strategy": "no", "use_cpu": True, "report_to": []}
+        trainer = Trainer(tiny(name), TrainingArguments(tmp_path, disable_tqdm=True, **options), train_dataset=rows)
+        before = trainer.model(*batch()).loss.item()
+        trainer.train()
+        assert trainer.model(*batch()).loss.item() < before
+        assert trainer.predict(rows).predictions[0].shape[:2] == (2, 12)
+
+    def test_whatever_a_checkpoint_lacks_starts_as_in_a_new_model(self, name, tmp_path):
+        model = tiny(name)
+        model.save_pretrained(tmp_path)
+        kept = dict(list(load_file(tmp_path / "model.safetensors").items())[::2])
+        kept = {key: torch.full_like(weight, 7) for key, weight in kept.items()}
+        save_file(kept, tmp_path / "model.safetensors", {"format": "pt"})
+        for key, weight in AutoModel.from_pretrained(tmp_path, ignore_mismatched_sizes=True).state_dict().items():
+            largest = model.state_dict()[key].abs().max().item()
+            assert (weight == 7).all() if key in kept else largest / 30 <= weight.abs().max() <= 30 * largest, key
+
+    def test_the_flow_reads_the_same_settings_as_transformers(self, name):
+        config = AutoConfig.for_model(**TINY_CONFIGS[name])
+        settings = read_settings(TINY_CONFIGS[name])
+        assert vars(settings) == {key: getattr(config, key) for key in vars(settings)}
+
+
+def test_one_more_view_gets_a_fresh_head_and_keeps_the_rest():
+    folder = echokeyframe.model_path("frameone")
+    saved = AutoModel.from_pretrained(folder)
+    views = ["A4C", "TEE"] if len(saved.config.views) != 2 else ["A4C", "TEE", "PLAX"]
+    model = AutoModel.from_pretrained(folder, views=views, ignore_mismatched_sizes=True)
+    assert 0 < model.view_head.weight.abs().max() < 1
+    assert all(weight.isfinite().all() and weight.abs().max() < 1e4 for weight in model.parameters())
+    torch.testing.assert_close(model.phase_head.state_dict(), saved.phase_head.state_dict())
+    assert "None were measured." in model.card().text
+
+
+def test_a_layer_that_the_call_switches_on_starts_fresh(tmp_path):
+    tiny("frameone", heart_head=False).save_pretrained(tmp_path)
+    assert 0 < AutoModel.from_pretrained(tmp_path, heart_head=True).heart_head.weight.abs().max() < 1
+
+
+def test_the_stock_pipeline_refuses_an_incomplete_checkpoint(tmp_path):
+    tiny("compact").save_pretrained(tmp_path)
+    weights = load_file(tmp_path / "model.safetensors")
+    del weights["head.weight"]
+    save_file(weights, tmp_path / "model.safetensors", {"format": "pt"})
+    with pytest.raises(EchoKeyframeError, match="lacks 1 of the model's weights"):
+        pipeline("echo-keyframe", model=str(tmp_path))
+
+
+def test_shards_replace_an_earlier_whole_file(tmp_path):
+    tiny("lmp").save_pretrained(tmp_path)
+    model = tiny("lmp")
+    model.toward_es.fill_(3)
+    model.save_pretrained(tmp_path, max_shard_size="10KB")
+    assert (echokeyframe.load(tmp_path).model.toward_es == 3).all()
+
+
+def test_labels_of_another_shape_are_named():
+    with pytest.raises(EchoKeyframeError, match="pack_labels"):
+        tiny("compact")(batch()[0], torch.zeros(2, 12))

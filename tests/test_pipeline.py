@@ -1,12 +1,15 @@
 import json
+import sys
 from itertools import pairwise
 
 import numpy as np
+import pydicom
 import pytest
 import torch
 from datasets import Dataset, Video
+from PIL import Image
 from support import files
-from support.common import assert_same_events, python
+from support.common import ROOT, assert_same_events, python
 from transformers import pipeline
 from transformers.pipelines.pt_utils import KeyDataset
 
@@ -61,6 +64,91 @@ def test_every_kind_of_collection_gives_the_results_of_single_calls(detect, cine
     for inputs in (paths, tuple(paths), iter(paths), np.array(paths), table["path"], KeyDataset(table, "path"), videos):
         assert detect(inputs, batch_size=2) == alone
     assert detect([]) == []
+
+
+def test_frames_and_a_pydicom_dataset_are_each_one_clip(detect, cine):
+    assert detect([Image.fromarray(frame) for frame in cine.frames]) == detect(cine.frames)
+    assert detect(pydicom.dcmread(example_path()))["events"] == detect(example_path())["events"]
+
+
+def test_a_streamed_data_set_is_read_as_its_results_are_taken(detect):
+    read = []
+
+    def rows():
+        for number in range(50):
+            read.append(number)
+            yield {"video": example_path()}
+
+    results = detect.stream(rows(), num_workers=1)
+    assert next(results) == detect(example_path())
+    assert len(read) < 5
+    streamed = Dataset.from_dict({"video": [example_path()] * 2}).to_iterable_dataset()
+    assert detect(streamed) == [detect(example_path())] * 2
+
+
+def test_batch_size_batches_and_changes_no_result(detect, cine):
+    clips = [cine.frames[start : start + 30] for start in (0, 7, 14, 21)]
+    clips += [cine.frames, cine.frames[:1].repeat(9, 0), "missing.dcm", cine.frames[:23]]
+    alone, sizes = detect(clips), []
+    with detect.model.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0]))):
+        batched = detect(clips, batch_size=8)
+    assert max(sizes) > 1
+    for one, other in zip(alone, batched, strict=True):
+        # A kernel may add in another order for a batch, which can move a rounded score's last digit.
+        assert other["confidence"] == pytest.approx(one["confidence"], abs=0.0011)
+        assert [other[key] for key in ("status", "beats", "flags")] == [
+            one[key] for key in ("status", "beats", "flags")
+        ]
+
+
+def test_the_three_steps_are_the_stock_ones(detect):
+    assert detect.postprocess(detect.forward(detect.preprocess(example_path()))) == detect(example_path())
+
+
+def test_result_features_let_map_start_on_clips_with_no_events(detect, cine, tmp_path):
+    np.save(tmp_path / "frozen.npy", cine.frames[:1].repeat(9, 0))
+    paths = [str(tmp_path / "missing.dcm"), str(tmp_path / "frozen.npy"), example_path()]
+    results = Dataset.from_dict({"clip": paths}).map(
+        lambda row: detect([row["clip"]])[0],
+        remove_columns="clip",
+        features=echokeyframe.RESULT_FEATURES,
+        writer_batch_size=1,
+        new_fingerprint="results",
+    )
+    assert results.to_list() == detect(paths)
+
+
+FORKED = """
+import multiprocessing, torch, echokeyframe
+torch.set_num_threads(2)
+detectors = [echokeyframe.load("frameone", "cpu"), echokeyframe.open_detector(threads=2)]
+def work(number):
+    return detectors[number](echokeyframe.example_path())["ed_frames"]
+expected = [work(0), work(1)]
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.map_async(work, [0, 1]).get(120) == expected
+print("answered")
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_process_that_is_forked_after_a_call_does_not_hang():
+    assert python("-c", FORKED) == "answered\n"
+
+
+@pytest.mark.skipif(torch.accelerator.is_available(), reason="needs a machine with no GPU")
+@pytest.mark.parametrize("device", ["cuda", "cuda:1", "0", "mps", "gpu"])
+def test_a_device_that_is_not_there_is_named(device, command):
+    status, printed = command("detect", "--example", "--device", device)
+    assert (status, f"'{device}'" in printed) == (2, True)
+    with pytest.raises(EchoKeyframeError, match="Use cpu"):
+        echokeyframe.load(device=device)
+
+
+def test_every_export_is_listed_and_documented():
+    page = (ROOT / "docs" / "api.md").read_text()
+    assert set(echokeyframe.__all__) <= set(dir(echokeyframe))
+    assert [name for name in echokeyframe.__all__ if f"`{name}" not in page or not getattr(echokeyframe, name)] == []
 
 
 def test_one_bad_file_does_not_stop_a_list(detect, tmp_path):

@@ -47,8 +47,12 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         hub, path, body = self.server, urlsplit(self.path).path, self._body()
         hub.requests.append(path)
+        if path == "/api/validate-yaml" and b"license: no-such-licence" in body:
+            return self._send({"errors": [{"message": '"license" must be a known licence'}]}, 400)
         if path == "/api/repos/create":
             asked = json.loads(body)
+            if asked["organization"] == "unpaid":
+                return self._send({"error": "Payment required"}, 402)
             repo = f"{asked['organization']}/{asked['name']}"
             hub.created.setdefault(repo, asked)
             return self._send({"url": f"{hub.url}/{'spaces/' * (asked.get('type') == 'space')}{repo}"})
@@ -73,6 +77,8 @@ class _Handler(BaseHTTPRequestHandler):
             files, commit = dict(hub.files(match[1])), hashlib.sha1(body).hexdigest()
             for line in map(json.loads, body.splitlines()):
                 value = line["value"]
+                if line["key"] == "deletedFile":
+                    del files[value["path"]]
                 if line["key"] in ("file", "lfsFile"):
                     files[value["path"]] = (
                         hub.blobs[value["oid"]] if "oid" in value else base64.b64decode(value["content"])

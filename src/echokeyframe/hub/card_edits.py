@@ -5,6 +5,7 @@ A saved config holds the facts that its card was written from. Whatever differs 
 
 import json
 import re
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from echokeyframe.hub.locations import CARD_FILE, CONFIG_FILE
 
 _LOCATION = re.compile(r'(?<=echokeyframe\.load\(")[^"\n]*')
 _SOURCE_URL = re.compile(r'(?<=pip install "git\+)[^"\n]*')
-_FIGURES = "## Figures"
+_FIGURES, _CITATION = "## Figures", "## Citation"
 
 
 class SavedCard(NamedTuple):
@@ -30,15 +31,16 @@ class SavedCard(NamedTuple):
         own, written = self.generated.data.to_dict(), self.found.data.to_dict()
         if any(own.get(key) != value for key, value in written.items()):
             return True
+        # Cards from release 0.1.0 have no citation.
         sections = _sections(self.generated.text)
-        return any(sections.get(heading) != body for heading, body in _sections(self.found.text).items())
+        return {_CITATION: sections[_CITATION]} | _sections(self.found.text) != sections
 
 
 def read_saved_card(folder: Path) -> SavedCard | None:
-    """None unless the folder holds a card and an echokeyframe config.
+    """None unless the folder holds an echokeyframe config, and a card that began as one of ours.
 
     Raises:
-        EchoKeyframeError: the card cannot be read, so that writing it again would lose its edits.
+        EchoKeyframeError: the card cannot be read.
     """
     try:
         config = json.loads((folder / CONFIG_FILE).read_bytes())
@@ -48,7 +50,10 @@ def read_saved_card(folder: Path) -> SavedCard | None:
     if not model_type.startswith("echokeyframe-") or not (folder / CARD_FILE).is_file():
         return None
     try:
-        found = ModelCard((folder / CARD_FILE).read_text(encoding="utf-8-sig"))
+        text = (folder / CARD_FILE).read_text(encoding="utf-8-sig")
+        if not text.startswith("---"):
+            return None
+        found = ModelCard(text)
     except (ValueError, yaml.YAMLError) as error:
         cause = str(error).partition("\n")[0]
         raise EchoKeyframeError(f"{folder / CARD_FILE}: expected UTF-8 text with valid metadata. {cause}") from None
@@ -57,6 +62,23 @@ def read_saved_card(folder: Path) -> SavedCard | None:
         model_type, facts, location[0] if location else UNKNOWN_LOCATION, source_url[0] if source_url else None
     )
     return SavedCard(found, generated)
+
+
+def updated_readme(fresh: ModelCard, folder: Path | None) -> bytes:
+    """The README to save, given the folder that may hold an earlier one.
+
+    One that is not a card of ours, or cannot be read, is kept byte for byte: it must not stop weights being saved.
+    """
+    if folder is None or not (folder / CARD_FILE).is_file():
+        return str(fresh).encode()
+    try:
+        saved = read_saved_card(folder)
+    except EchoKeyframeError as error:
+        warnings.warn(f"{error} It is kept as it is, and its figures may be out of date.", stacklevel=2)
+        saved = None
+    if saved is None:
+        return (folder / CARD_FILE).read_bytes()
+    return str(with_edits(fresh, saved) if saved.is_edited else fresh).encode()
 
 
 def with_edits(fresh: ModelCard, saved: SavedCard) -> ModelCard:

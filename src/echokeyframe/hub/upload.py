@@ -10,6 +10,7 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
+import yaml
 from huggingface_hub import CommitInfo, HfApi, ModelCard
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, RevisionNotFoundError
 from huggingface_hub.utils import httpx
@@ -74,7 +75,7 @@ def _check_card(folder: Path, repo_type: str) -> None:
     """Before the repo is made, so that a refusal leaves no empty one."""
     try:
         ModelCard.load(folder / CARD_FILE).validate(repo_type)
-    except ValueError as error:
+    except (ValueError, yaml.YAMLError) as error:
         raise ValueError(f"the Hub rejects the card's metadata. {error}") from None
 
 

@@ -19,7 +19,7 @@ from transformers.utils import logging
 from echokeyframe.checkpoint import find_checkpoint
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.hub import BUNDLED, CardFacts, model_path
-from echokeyframe.hub.card_edits import read_saved_card, with_edits
+from echokeyframe.hub.card_edits import updated_readme
 from echokeyframe.hub.cards import UNKNOWN_LOCATION, render_card
 from echokeyframe.hub.facts import facts_for_weights
 from echokeyframe.hub.locations import CARD_FILE, GRAPH_FILE, PROCESSOR_FILE, SHARD_INDEX_FILE, WEIGHTS_FILE
@@ -176,12 +176,9 @@ class StoredModel(PreTrainedModel):
         **options: Any,
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        saved_card = read_saved_card(folder)
-        has_foreign_readme = saved_card is None and (folder / CARD_FILE).exists()
-        if saved_card is None and self._source_folder:
-            saved_card = read_saved_card(self._source_folder)
         self.config.card = self._true_facts(state_dict or self.state_dict())
-        card = render_card(self.config.model_type, self.config.card, location, source_url)
+        fresh = render_card(self.config.model_type, self.config.card, location, source_url)
+        readme = updated_readme(fresh, folder if (folder / CARD_FILE).exists() else self._source_folder)
 
         self._write_loader(folder)
         (folder / SHARD_INDEX_FILE).unlink(missing_ok=True)
@@ -190,8 +187,7 @@ class StoredModel(PreTrainedModel):
         if (folder / SHARD_INDEX_FILE).exists():
             # transformers leaves an earlier, whole file in place, and would load it rather than the shards.
             (folder / WEIGHTS_FILE).unlink(missing_ok=True)
-        if not has_foreign_readme:
-            (with_edits(card, saved_card) if saved_card and saved_card.is_edited else card).save(folder / CARD_FILE)
+        (folder / CARD_FILE).write_bytes(readme)
 
     def _write_loader(self, folder: Path) -> None:
         """The one-line module that lets `trust_remote_code=True` find the installed package."""
