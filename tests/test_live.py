@@ -63,6 +63,13 @@ def test_no_event_is_given_while_the_scanner_is_frozen_or_shows_noise(model, loo
     assert result["events"][0]["frame"] >= 105
 
 
+def test_a_cut_is_no_event_and_no_beat_spans_it(detect, loop):
+    frames = np.concatenate([loop[:69], loop[10:90, ::-1]])
+    whole, (result, _) = detect(frames), play(detect.live(), frames)
+    assert_same_events(result, whole["ed_frames"], whole["es_frames"], within=2)
+    assert [event["after_gap"] for event in result["events"]] == [event["after_gap"] for event in whole["events"]]
+
+
 def test_a_feed_outlasts_a_change_of_size_and_a_bad_frame(detect, loop):
     feed = detect.live()
     with pytest.raises(EchoKeyframeError):

@@ -21,6 +21,7 @@ from echokeyframe.flow import Detector
 from echokeyframe.io import FrameReader
 from echokeyframe.live.glances import Glancer
 from echokeyframe.loading import ReadOptions
+from echokeyframe.preprocessing import MIN_PICTURES, find_cuts
 from echokeyframe.preprocessing.framing import checked_crop
 from echokeyframe.result import Event, build_result
 
@@ -36,8 +37,10 @@ _RHYTHM_SLACK = 3
 _LOOK_AHEAD, _DOUBTFUL_LOOK_AHEAD = 3, 10
 """How far the feed must have gone past an event with a sure score, and past any other."""
 _REFRAME_EVERY, _FRAMING_SPAN = 60, 80
+_CUT_SPAN = _LONGEST_HOP + 12
+"""Since the last look, and enough before it to say how fast the scene moves."""
 _PATIENCE = 96
-"""With this many frames to go on, a run of beats may start even if the flow is unsure of it."""
+"""With this many frames and a whole cycle to go on, a run of beats may start even if the flow is unsure of it."""
 _SHORTEST_SPAN, _LONGEST_SPAN = 32, 48
 """In pictures that the network sees."""
 
@@ -90,19 +93,18 @@ class LiveFeed:
             checked_crop(self._options.crop, latest)
         if self._frames and latest.source_size != self._latest.source_size:
             # A capture card has changed its mode.
-            events = self._finish()
-            self._start_again()
+            events = self._end_scene()
         self._latest = latest
-        self._frames.append(latest.frames[0].copy())
-        self._count += 1
-        for glancer in self._glancers:
-            glancer.add(self._frames[-1])
-        return self._look() if self._count >= self._next_look else events
+        self._add(latest.frames[0].copy())
+        if self._count >= self._next_look:
+            events += self._end_scene_at_cut()
+        if self._count >= self._next_look:
+            events += self._look()
+        return events
 
     def close(self) -> list[Event]:
         """End the feed, and return the events that were still waiting. Closing it again returns none."""
-        events = self._finish()
-        self._start_again()
+        events = self._end_scene(is_last=True)
         self._is_closed = True
         return events
 
@@ -113,6 +115,27 @@ class LiveFeed:
         self._cycle: float | None = None
         self._is_beating = False
         self._searches = 0
+
+    def _add(self, frame: Frames) -> None:
+        self._frames.append(frame)
+        self._count += 1
+        for glancer in self._glancers:
+            glancer.add(frame)
+
+    def _end_scene_at_cut(self) -> list[Event]:
+        """A look across a cut would take it for a beat, and the new scene needs its own framing."""
+        recent = self._recent(_CUT_SPAN).frames
+        cuts = find_cuts(recent)
+        if not cuts:
+            return []
+        later = recent[cuts[-1] :]
+        for _ in later:
+            self._frames.pop()
+        self._count -= len(later)
+        events = self._end_scene()
+        for frame in later:
+            self._add(frame)
+        return events
 
     def _look(self) -> list[Event]:
         self._reframe_if_due()
@@ -135,7 +158,7 @@ class LiveFeed:
             return []
         span = min(max(span, _PATIENCE), len(self._frames))
         detection = self._judge(span)
-        if detection.keyframes and (detection.confidence >= _SURE_START or span >= _PATIENCE):
+        if _is_convincing(detection, span):
             return detection.keyframes
         # The flow costs several glances, and a few more frames will not change its mind.
         self._next_confirmation = self._count + span // 2
@@ -174,14 +197,18 @@ class LiveFeed:
         needed = _LOOK_AHEAD if keyframe.score >= _SURE_SCORE else _DOUBTFUL_LOOK_AHEAD
         return self._count - 1 - keyframe.frame >= needed
 
-    def _finish(self) -> list[Event]:
-        if len(self._frames) < 2:
-            return []
-        span = len(self._frames)
+    def _end_scene(self, is_last: bool = False) -> list[Event]:
+        span, events = len(self._frames), []
         if self._is_beating:
             unjudged = self._count - self._given[-1].frame
             span = min(span, max(round(_CYCLES_IN_VIEW * (self._cycle or 0)), unjudged + _SHORTEST_SPAN))
-        return self._give(self._judge(span).keyframes, after_gap=not self._is_beating, is_last=True)
+        if span >= MIN_PICTURES:
+            detection = self._judge(span)
+            # A feed of one short scene is a clip, and gets a clip's answer.
+            if self._is_beating or (span == self._count and is_last) or _is_convincing(detection, span):
+                events = self._give(detection.keyframes, not self._is_beating, is_last)
+        self._start_again()
+        return events
 
     def _judge(self, span: int) -> Detection:
         """The whole flow's detection in the last `span` frames."""
@@ -217,3 +244,10 @@ class LiveFeed:
             event["at_edge"] &= is_last if event["frame"] > span / 2 else start == 0
             event["frame"] += start
         return events
+
+
+def _is_convincing(detection: Detection, span: int) -> bool:
+    has_whole_cycle = len(detection.keyframes) >= 3
+    return bool(detection.keyframes) and (
+        detection.confidence >= _SURE_START or (span >= _PATIENCE and has_whole_cycle)
+    )
