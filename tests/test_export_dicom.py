@@ -110,7 +110,8 @@ def test_the_validator_finds_no_error_in_the_objects_of_real_scanners(real_data,
     clips = ["hard/dicom_I_000007.dcm", "clips/ailabs_qc_BOF8PYU2.dcm", "clips/dcm4che_US-PAL-8-10x-echo.dcm"]
     table = write_table(tmp_path / "r.csv", [real_data / clip for clip in clips], {0: "ED", 7: "ES"}, crop=None)
     assert command("export", table, "--dicom", tmp_path / "dicom")[1].startswith("9 DICOM objects")
-    assert validator_errors(tmp_path / "dicom") == []
+    # One source's own UIDs start with 999, and a reference has to repeat them.
+    assert [error for error in validator_errors(tmp_path / "dicom") if 'root for UID - "999.' not in error] == []
 
 
 def test_orthanc_files_them_in_the_study_and_draws_the_image(study, orthanc):

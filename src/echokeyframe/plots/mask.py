@@ -160,8 +160,19 @@ def _find_views(frames: Frames, thumbnails: Frames, crop: Box) -> list[_View]:
     if len(sample) < _FEWEST_FRAMES:
         raise NoSectorError(_NOTHING_MOVES)
     poses = find_poses(frames, sample)
-    steady = [] if poses is None else [_find_view(steadied(frames, poses), sample, crop, poses)]
-    return [*steady, _find_view(frames, sample, crop, None)]
+    screens = [(frames, None)] if poses is None else [(steadied(frames, poses), poses), (frames, None)]
+    writings = [find_fixed_writing(screen[sample]) for screen, _ in screens]
+    # What stands still in one view moves in the other, and must not pass for tissue there.
+    any_writing = np.maximum.reduce(writings)
+    views = []
+    for (screen, its_poses), writing in zip(screens, writings, strict=True):
+        tissue = find_tissue(screen[sample], any_writing, crop)
+        if not tissue.any():
+            raise NoSectorError(_NOTHING_MOVES)
+        if writing[tissue > 0].mean() > _MOST_WRITING:
+            raise NoSectorError(_ALL_WRITING)
+        views.append(_View(tissue & ~writing, find_captions(screen, sample, tissue), its_poses))
+    return views
 
 
 def _moving_sample(thumbnails: Frames) -> list[int]:
@@ -175,16 +186,6 @@ def _moving_sample(thumbnails: Frames) -> list[int]:
     motion = np.pad(np.sqrt(np.square(surprise, dtype=np.float32).mean(1)), (2, 0), "edge")
     moving = np.flatnonzero(motion > _HELD_SHARE * np.percentile(motion, 90))
     return moving[np.linspace(0, len(moving) - 1, min(len(moving), _SAMPLED_FRAMES)).round().astype(int)].tolist()
-
-
-def _find_view(frames: Frames, sample: list[int], crop: Box, poses: list[Pose] | None) -> _View:
-    writing = find_fixed_writing(frames[sample])
-    tissue = find_tissue(frames[sample], writing, crop)
-    if not tissue.any():
-        raise NoSectorError(_NOTHING_MOVES)
-    if writing[tissue > 0].mean() > _MOST_WRITING:
-        raise NoSectorError(_ALL_WRITING)
-    return _View(tissue & ~writing, find_captions(frames, sample, tissue), poses)
 
 
 def _box_around(scenes: list[_Scene], source_size: tuple[int, int]) -> Box:

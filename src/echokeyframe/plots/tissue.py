@@ -14,14 +14,23 @@ _NOISE_IN_DETAIL = 0.28
 _ABOVE_NOISE = 1.6
 _FLICKER_SHARES = (0.02, 0.15)
 """Flicker and leftover shake change a still detail by a share of its contrast, measured within these bounds."""
-_SHARE_OF_STRONGEST = 0.03
+_BACKGROUND_SHARES = (0.03, 0.2)
+"""Of the strongest change. The upper bound is for a scan that fills the screen, whose quietest part is tissue too."""
+_ABOVE_QUIETEST = 2.5
+"""The lowest tenth of some changes, times this, is above nearly all of them."""
 _LEAST_CHANGE = 0.05
 """In grey levels of detail."""
 _LIVELIEST_SHARE = 0.35
 """Somewhere in a live scan, detail changes by more than this share of its contrast."""
+_LIVE_PATCH = (9, 9)
+"""Thicker than a clock or an ECG."""
 _LEAST_CONTRAST = 1.5
+"""Keeps the noise on a blank screen from looking lively."""
 _LEAST_AREA = 0.01
+_GAP, _THINNEST = 0.008, 0.03
+"""Radii, as shares of the screen's side: of the gaps in speckle that are filled, and of the thinnest tissue."""
 _PIECE_SHARE = 0.1
+"""A piece with less of the largest one's motion is not part of the sector."""
 _MARGIN = 0.025
 """The sector's dim edges barely move, so it gets this share of the screen's side as room."""
 
@@ -37,14 +46,15 @@ def find_tissue(sample: Frames, writing: NDArray[np.uint8], crop: Box) -> NDArra
     height, width = sample.shape[1:]
     shrink = min(_SIDE / max(height, width), 1)
     size = (max(round(width * shrink), 1), max(round(height * shrink), 1))
-    change = _tissue_change(np.stack([cv2.resize(frame, size, interpolation=cv2.INTER_AREA) for frame in sample]))
     allowed = np.zeros_like(writing)
     crop.cut(allowed[None])[:] = 1
-    change *= cv2.resize(allowed & ~writing, size, interpolation=cv2.INTER_NEAREST)
+    allowed = cv2.resize(allowed & ~writing, size, interpolation=cv2.INTER_NEAREST)
+    small = np.stack([cv2.resize(frame, size, interpolation=cv2.INTER_AREA) for frame in sample])
+    change = _tissue_change(small, allowed)
 
     side = min(size)
-    moving = _morph((change > 0).view(np.uint8), cv2.MORPH_CLOSE, 0.008 * side)
-    solid = _morph(moving, cv2.MORPH_OPEN, 0.03 * side)
+    moving = _morph((change > 0).view(np.uint8), cv2.MORPH_CLOSE, _GAP * side)
+    solid = _morph(moving, cv2.MORPH_OPEN, _THINNEST * side)
     if solid.mean() < _LEAST_AREA:
         return np.zeros_like(writing)
     sector = np.zeros_like(solid)
@@ -53,27 +63,39 @@ def find_tissue(sample: Frames, writing: NDArray[np.uint8], crop: Box) -> NDArra
     return (cv2.resize(sector * np.uint8(255), (width, height)) > 127).view(np.uint8)
 
 
-def _tissue_change(sample: Frames) -> NDArray[np.float32]:
-    """How much the detail changes at each place, or 0 where noise or flicker would explain it."""
+def _tissue_change(sample: Frames, allowed: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """How much the detail changes at each allowed place, or 0 where something other than tissue would explain it."""
     frames = sample.astype(np.float32)
-    smooth, coarse = (
-        np.stack([cv2.GaussianBlur(frame, (0, 0), sigma) for frame in frames]) for sigma in _DETAIL_SIGMAS
-    )
+    smooth, coarse = (np.stack([cv2.GaussianBlur(each, (0, 0), sigma) for each in frames]) for sigma in _DETAIL_SIGMAS)
     detail = smooth - coarse
     change = _typical_change(detail)
-    # Nearly all of white noise is finer than the detail, and little of tissue is.
-    noise = _NOISE_IN_DETAIL * _typical_change(frames - smooth)
-    contrast = cv2.blur(np.abs(np.median(detail, 0)), (3, 3)) + 1e-3
-    liveliness = cv2.blur(change, (5, 5)) / (cv2.blur(contrast, (5, 5)) + _LEAST_CONTRAST)
-    if cv2.erode(liveliness, np.ones((9, 9), np.uint8)).max() < _LIVELIEST_SHARE:
+    contrast = cv2.blur(np.abs(np.median(detail, 0)), (3, 3))
+    if not _is_live(change * allowed, contrast):
         return np.zeros_like(change)
-    steadiest = np.percentile((change / contrast)[contrast >= np.percentile(contrast, 95)], 10)
-    flicker = np.clip(2.5 * steadiest, *_FLICKER_SHARES) * contrast
-    strongest = float(np.percentile(change, 97))
-    # Compression smooths noise until it looks like tissue. The quietest part of the screen shows its level.
-    background = min(2.5 * float(np.percentile(change, 10)), 0.2 * strongest)
-    least = max(_LEAST_CHANGE, _SHARE_OF_STRONGEST * strongest, background)
-    return change * (change > np.maximum(np.maximum(_ABOVE_NOISE * noise, flicker), least))
+    # Nearly all of white noise is finer than the detail, and little of tissue is.
+    noise = _ABOVE_NOISE * _NOISE_IN_DETAIL * _typical_change(frames - smooth)
+    explained = np.maximum(np.maximum(noise, _flicker(change, contrast)), _background(change))
+    return change * allowed * (change > explained)
+
+
+def _is_live(change: NDArray[np.float32], contrast: NDArray[np.float32]) -> bool:
+    """False for a frozen scan, in which no solid patch changes by much of its own contrast."""
+    liveliness = cv2.blur(change, (5, 5)) / (cv2.blur(contrast, (5, 5)) + _LEAST_CONTRAST)
+    return bool(cv2.erode(liveliness, np.ones(_LIVE_PATCH, np.uint8)).max() >= _LIVELIEST_SHARE)
+
+
+def _flicker(change: NDArray[np.float32], contrast: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The steadiest of the screen's boldest details show how much a still thing changes."""
+    is_bold = contrast >= np.percentile(contrast, 95)
+    steadiest = np.percentile(change[is_bold] / np.maximum(contrast[is_bold], _LEAST_CHANGE), 10)
+    return np.clip(_ABOVE_QUIETEST * steadiest, *_FLICKER_SHARES) * contrast
+
+
+def _background(change: NDArray[np.float32]) -> float:
+    """Compression smooths noise until it looks like tissue. The quietest part of the screen shows its level."""
+    quietest, strongest = np.percentile(change, (10, 97))
+    least, most = (share * strongest for share in _BACKGROUND_SHARES)
+    return max(float(np.clip(_ABOVE_QUIETEST * quietest, least, most)), _LEAST_CHANGE)
 
 
 def _typical_change(frames: NDArray[np.float32]) -> NDArray[np.float32]:
