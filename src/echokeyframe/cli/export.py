@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         )
     for source, reason in summary.problems:
         print(printable(f"{source}: {reason}"), file=sys.stderr)
-    print("\n".join(_closing_lines(summary)))
+    print("\n".join(map(printable, _closing_lines(summary))))
     return 1 if summary.problems else 0
 
 

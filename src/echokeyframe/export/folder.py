@@ -48,6 +48,8 @@ class Folder:
     @contextmanager
     def claim(self) -> Iterator[None]:
         """Make the folder, keep a second export out of it, and take stock."""
+        if self.path.is_file():
+            raise EchoKeyframeError(f"{self.path}: it is a file, and --{self.kind} takes a folder.")
         self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / f".{self.kind}.lock")
         try:

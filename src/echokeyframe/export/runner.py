@@ -75,7 +75,8 @@ def export_results(
         best: take only each clip's best beat.
         reader: the reader whose decisions win over any other's. By default, a clip on which readers differ is left out.
         reviewed: leave out the clips that nobody has checked or, with `reader`, that this reader has not.
-        workers: how many processes to use. By default, one for each core.
+        workers: how many processes to use. By default, one for each core. With more than one, a script must make
+            this call under `if __name__ == "__main__":`.
         on_progress: called with the number of clips written so far, and the number to write.
 
     Returns:
@@ -177,8 +178,10 @@ def _dispute(entry: Entry, checked: Checked) -> str:
 
 
 def _nothing_to_export(checked: Checked, reviewed: bool) -> str | None:
-    if checked.result["status"] in ("error", "skipped"):
-        return "not analysed"
+    if checked.result["status"] == "skipped":
+        return "not a cine"
+    if checked.result["status"] == "error":
+        return "not analysed, as the table's `error` says"
     if not checked.result["events"]:
         return "no heartbeat"
     return "not reviewed" if reviewed and checked.state == "unchecked" else None
