@@ -30,5 +30,5 @@ for path in sorted(Path(sys.argv[1]).iterdir()):
             load_source(bytes(data), ReadOptions(), Preprocessing())
             outcomes["clip"] += 1
         except EchoKeyframeError as error:
-            outcomes["out of memory" if "MemoryError" in str(error) else "error"] += 1
+            outcomes["out of memory" if "not enough memory" in str(error) else "error"] += 1
 print(json.dumps(outcomes))

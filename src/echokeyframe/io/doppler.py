@@ -1,7 +1,7 @@
 """Tells colour Doppler from other colour, and keeps flow from passing for tissue.
 
 A tinted map gives each brightness one colour, and Doppler does not. Text and traces are thin, and colour bars and logos
-are still. So Doppler is solid colour, off the map, that changes among moving tissue.
+are still. So Doppler is solid red or blue, off the map, that changes among moving tissue.
 """
 
 from collections.abc import Iterator, Sequence
@@ -31,6 +31,8 @@ _BLEED = 0.3
 """Compression smears a strong tint between neighbouring pixels, by up to this share of it."""
 _PALE = 16
 """Once flow is known to be there, paler colour counts too."""
+_CYAN_SLOPE, _YELLOW_SLOPE = 0.6, 0.25
+"""Where cyan turns to blue, and yellow to orange, as the ratio of the weaker chroma to the stronger."""
 _MOVES = 8
 """A smaller change, in levels, may be compression noise."""
 _LEAST_AREA = 0.001
@@ -146,7 +148,9 @@ def find_doppler(pictures: Sequence[Frames]) -> Doppler | None:
         return None
 
     usual_map = _fit_map(colours[:, is_live])
-    is_odd = np.stack([_solid(_off_map(picture, usual_map)) for picture in colours]) & is_live
+    is_odd = (
+        np.stack([_solid(_off_map(picture, usual_map) & ~_is_trace_colour(picture)) for picture in colours]) & is_live
+    )
     changing_areas = (changes & (is_odd[1:] | is_odd[:-1])).mean((1, 2))
     # One change alone may be a cut from a coloured title.
     if np.count_nonzero(changing_areas > _LEAST_AREA) < min(2, len(changes)):
@@ -194,6 +198,14 @@ def _off_map(colours: Frames, tissue_map: Frames, distance: int = _OFF_MAP) -> F
     red, blue = (cv2.absdiff(chroma[index], cv2.LUT(brightness, tissue_map[:, index].copy())) for index in (0, 1))
     strength = np.abs(tissue_map.astype(int) - _NEUTRAL).max()
     return (cv2.max(red, blue) > distance + round(_BLEED * strength)).view(np.uint8)
+
+
+def _is_trace_colour(colours: Frames) -> Mask:
+    """Green, cyan and yellow, in which ECGs are drawn. Doppler shows them only beside its red and blue."""
+    red, blue = (colours[..., channel].astype(np.int16) - _NEUTRAL for channel in (1, 2))
+    is_green_or_cyan = (red < -_PALE) & (blue < _CYAN_SLOPE * -red)
+    is_yellow = (blue < -_PALE) & (red < _YELLOW_SLOPE * -blue)
+    return is_green_or_cyan | is_yellow
 
 
 def _has_solid_colour(picture: Frames) -> bool:

@@ -55,6 +55,11 @@ class Format:
     def frame_bytes(self) -> int:
         return self.rows * self.columns * (2 if self.is_subsampled else self.samples) * self.bits // 8
 
+    @property
+    def is_whole(self) -> bool:
+        """False if a pixel would be left with no partner to share its colour."""
+        return not self.is_subsampled or self.rows * self.columns % 2 == 0
+
     def unpack(self, data: bytes | memoryview) -> NDArray:
         """(rows, columns) or (rows, columns, 3), in the colour space that they were stored in."""
         syntax = uid.ExplicitVRBigEndian if self.is_big_endian else uid.ExplicitVRLittleEndian

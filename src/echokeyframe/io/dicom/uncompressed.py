@@ -20,9 +20,10 @@ from echokeyframe.io.stream import check_loadable
 
 _MOST_PADDING = 1 / 8
 """Of a frame."""
-_SMOOTHER = 0.9
-"""The header's Planar Configuration is overruled where the other gives less than this share of the step between rows."""
+_SMOOTHER = 0.93
+"""Planar Configuration is overruled where the other reading has less than this share of the step between rows."""
 _ROW_STEP = 4
+"""One pair of rows in this many is enough to measure that."""
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,9 @@ def _in_byte_order(pixels: PixelData) -> PixelData:
 
 
 def _find_layout(form: Format, pixels: PixelData, declared: int) -> _Layout:
-    if _fills(pixels.length, declared * form.frame_bytes):
+    if form.is_whole and _fills(pixels.length, declared * form.frame_bytes):
         return _Layout(form, declared)
-    layouts = list(_layouts(form, pixels, declared))
+    layouts = [layout for layout in _layouts(form, pixels, declared) if layout.form.is_whole]
     if layouts:
         return min(layouts, key=partial(_disorder, pixels=pixels))
     expected = declared * form.frame_bytes
