@@ -62,6 +62,9 @@ def test_readers_against_each_other_and_the_model(table):
     checked = compare_tables("r.csv", "checked")
     assert overall(checked, "precision", "no_heart_refused") == [0.5, 0]
     assert checked["skipped"] == {"its readers disagree": 1}
+    assert checked["notes"][0] == "Only one side finds a heartbeat in: clips/c.dcm."
+    write_table("r.csv", [made_result("clips/d.dcm")])
+    assert compare_tables("r.csv@ann", "bob")["skipped"] == {"ann has not checked it": 2, "bob has not checked it": 1}
 
 
 @pytest.mark.parametrize(("a", "b", "bias"), [("r.csv", "labels.csv", -1), ("labels.csv", "r.csv", 1)])

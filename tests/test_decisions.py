@@ -55,6 +55,7 @@ def test_a_frame_that_was_edited_in_the_table_counts_as_checked(table):
     edit_csv("r.csv", 0, ed_frame="23")
     assert list(labelled("r.csv")) == list("abcd")
     assert list(labelled("r.csv@checked")) == ["a"]
+    assert read_labels("r.csv").notes == ["r.csv: Clips whose labels are a model's, and unchecked: 3."]
 
 
 def test_readers_who_disagree_are_kept_apart(table):

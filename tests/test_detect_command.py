@@ -110,6 +110,7 @@ def test_only_the_tags_that_are_asked_for_are_written(name, command, heart):
     assert ("Doe" in Path(name).read_text(), "MRN77" in printed) == (False, False)
     (entry,) = open_table(name).entries
     assert entry.tags["SOPInstanceUID"] == entry.result["sop_instance_uid"] is not None
+    assert f"--model compact {' '.join(tags)}." in command("detect", clip, "--output", name)[1]
     assert command("detect", clip, "--tag", "StudyUID")[0] == 2
 
 

@@ -1,12 +1,14 @@
 """Label files that disagree with themselves are never merged in silence."""
 
 import json
+import shutil
 from pathlib import Path
 
+import pydicom
 import pytest
 from support.tables import ED, made_result, put, write_table
 
-from echokeyframe import EchoKeyframeError
+from echokeyframe import EchoKeyframeError, example_path
 from echokeyframe.data.own import own_rows
 from echokeyframe.tables import download_text, open_table, read_labels
 
@@ -137,3 +139,10 @@ def test_a_folder_uses_the_label_files_beside_its_clips_but_no_unchecked_table()
     table.decide(table.entries[0], "Ann", "accepted")
     assert [Path(row["path"]).name for row in own_rows(Path()).kept] == ["a", "clip.mp4"]
     assert [Path(row["path"]).name for row in own_rows(Path("results.csv@Ann")).kept] == ["a"]
+
+
+def test_labels_are_not_given_to_another_dicom_file_of_the_same_name():
+    shutil.copy(example_path(), "a")
+    own_uid = pydicom.dcmread("a").SOPInstanceUID
+    kept = [len(own_rows(put("l.csv", f"path,ed,sop_instance_uid\na,3,{uid}\n")).kept) for uid in (own_uid, "1.2.3")]
+    assert kept == [1, 0]

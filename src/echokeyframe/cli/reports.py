@@ -18,6 +18,7 @@ class ByView(NamedTuple):
     columns: dict[str, tuple[str, str]]
     """Each heading's figure, and its format."""
     legend: str
+    has_refusals: bool = False
 
 
 ERRORS = ByView(
@@ -28,6 +29,7 @@ ERRORS = ByView(
         "ES MAE": ("es_gt_mae_frames", "{:.2f}"),
     },
     "MAE is the papers' error: the frames from a label to the nearest prediction.",
+    has_refusals=True,
 )
 BIASES = ByView(
     {
@@ -91,7 +93,9 @@ def _main_figures(views: dict[str, Any], shown: ByView) -> str:
         cells = [_number(group["figures"][figure], style) for figure, style in shown.columns.values()]
         by_view.append([name, _with_interval(group, "f1", "{:.3f}"), *cells])
     parts = [format_table(by_view) + "\n" + shown.legend, _agreement(views["all"]["figures"])]
-    return "\n\n".join(filter(None, parts)) + "\n" + _refusals(views["all"]["figures"])
+    if shown.has_refusals:
+        parts.append(_refusals(views["all"]["figures"]))
+    return "\n\n".join(filter(None, parts))
 
 
 def _agreement(figures: dict[str, float | None]) -> str:

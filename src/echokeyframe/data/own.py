@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import pydicom
+
 from echokeyframe.data.schema import Rows
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.io import find_clips
-from echokeyframe.tables import Labels, find_label_files, labels_from_records, read_labels, split_who
+from echokeyframe.tables import Label, Labels, find_label_files, labels_from_records, read_labels, split_who
 
 _SHOWN_FILES = 3
 
@@ -42,9 +44,23 @@ def labelled_rows(records: Iterable[tuple[str, Mapping[str, Any]]], folder: Path
 def _rows(labels: Labels) -> Rows:
     rows = Rows(skipped=labels.skipped, notes=labels.notes)
     for label in labels.clips:
+        if _is_another_clip(label):
+            rows.skip("its file has another sop_instance_uid")
+            continue
         details = {name: getattr(label, name) for name in ("view", "patient", "split", "fps")}
         rows.add(label.path, label.ed_frames, label.es_frames, complete=bool(label.complete), **details)
     return rows
+
+
+def _is_another_clip(label: Label) -> bool:
+    """Every study has an IM0001. Labels with no `content_id` can still be told apart by their UID."""
+    if label.content_id or not label.sop_instance_uid:
+        return False
+    try:
+        header = pydicom.dcmread(label.path, stop_before_pixels=True, specific_tags=["SOPInstanceUID"])
+    except Exception:  # It is not DICOM, or is damaged, which reading the clip will say.
+        return False
+    return header.get("SOPInstanceUID", label.sop_instance_uid) != label.sop_instance_uid
 
 
 def _unlabelled_rows(folder: Path) -> Rows:

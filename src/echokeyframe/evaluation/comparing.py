@@ -13,8 +13,10 @@ from echokeyframe.evaluation.report import Report, Scored, build_report
 from echokeyframe.metrics import Comparison
 from echokeyframe.tables import Label, Labels, open_table, read_labels, split_who
 from echokeyframe.tables.corrections import problem_with_frames
+from echokeyframe.tables.identity import RealPaths
 from echokeyframe.tables.label_cells import NO_HEART
 
+_SHOWN_NAMES = 5
 _COUNTS_FROM_1 = "a label is one past the last frame, so its file may count from 1"
 
 
@@ -46,7 +48,7 @@ def compare_tables(a: str | os.PathLike[str], b: str | os.PathLike[str]) -> Repo
 
     first, second = read_labels(a, for_comparison=True), read_labels(b, for_comparison=True)
     pairs = pair_clips(first.clips, second.clips)
-    skipped = _left_out(first, second, len(pairs))
+    skipped = _left_out(first, second, pairs)
     scored = []
     for ours, reference in pairs:
         if reason := _reason_to_skip(ours, reference):
@@ -56,7 +58,8 @@ def compare_tables(a: str | os.PathLike[str], b: str | os.PathLike[str]) -> Repo
     if not scored:
         reasons = "; ".join(f"{count} because {reason}" for reason, count in skipped.most_common())
         raise EchoKeyframeError(f"{a} and {b} have no clip that can be compared. Left out: {reasons or 'none'}.")
-    return build_report(scored, skipped, a=a, b=b, notes=list(dict.fromkeys(first.notes + second.notes)))
+    notes = [*_heart_disagreements(scored), *dict.fromkeys(first.notes + second.notes)]
+    return build_report(scored, skipped, a=a, b=b, notes=notes)
 
 
 def _is_bare_name(text: str) -> bool:
@@ -66,12 +69,21 @@ def _is_bare_name(text: str) -> bool:
     return not looks_like_file and not split_who(text)[0].is_file()
 
 
-def _left_out(first: Labels, second: Labels, paired: int) -> Counter[str]:
-    skipped = first.skipped | second.skipped
-    # A clip that one side left out for a reason is already counted.
-    skipped["it is only in A"] = len(first.clips) - paired - (second.skipped - first.skipped).total()
-    skipped["it is only in B"] = len(second.clips) - paired - (first.skipped - second.skipped).total()
-    return +skipped
+def _left_out(first: Labels, second: Labels, pairs: list[tuple[Label, Label]]) -> Counter[str]:
+    """Each clip that is in no pair, counted once."""
+    paired, real = {label.path for pair in pairs for label in pair}, RealPaths()
+    reasons = {}
+    for side, labels in (("A", first), ("B", second)):
+        unpaired = (label for label in labels.clips if label.path not in paired)
+        reasons |= {real(os.fspath(label.path)): f"it is only in {side}" for label in unpaired}
+    return Counter((reasons | second.left_out | first.left_out).values())
+
+
+def _heart_disagreements(scored: list[Scored]) -> list[str]:
+    """These clips have no pairs, so the bias and the limits of agreement do not show them."""
+    names = [name for name, clip in scored if clip.is_refused != (not clip.true_ed and not clip.true_es)]
+    more = f" and {len(names) - _SHOWN_NAMES} more" if len(names) > _SHOWN_NAMES else ""
+    return [f"Only one side finds a heartbeat in: {', '.join(names[:_SHOWN_NAMES])}{more}."] if names else []
 
 
 def _reason_to_skip(ours: Label, reference: Label) -> str | None:

@@ -18,6 +18,7 @@ from echokeyframe.tables.table import Checked, Table, read_records
 from echokeyframe.tables.values import as_answer, as_text
 
 _SHOWN_NAMES = 3
+_DISPUTED = "its readers disagree"
 
 
 @dataclass
@@ -25,10 +26,15 @@ class Labels:
     """Each clip's label, and an account of everything that was left out."""
 
     clips: list[Label] = field(default_factory=list)
-    skipped: Counter[str] = field(default_factory=Counter)
-    """Clips that were left out, by reason. Each reason reads on from "because"."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Why each other clip was left out, by its real path. A reason reads on from "because"."""
     notes: list[str] = field(default_factory=list)
     """Sentences that the user should see, such as which columns were ignored."""
+
+    @property
+    def skipped(self) -> Counter[str]:
+        """How many clips were left out for each reason."""
+        return Counter(self.left_out.values())
 
 
 def split_who(source: str | Path) -> tuple[Path, str | None]:
@@ -124,7 +130,7 @@ class _Reading:
         self._ignored |= dict.fromkeys(ignored)
         name = as_text(cells.get("path"))
         if name is None or cells.get("status") in ("error", "skipped"):
-            self._labels.skipped["it names no readable clip"] += 1
+            self._skip(where, "it names no readable clip")
             return
         path = self._real.in_real_folder(find_named(folder, name) or os.path.join(folder, name))
         self._add(Label(Path(path), name.strip(), where, frames_of(cells, "ed"), frames_of(cells, "es"), **details))
@@ -140,7 +146,7 @@ class _Reading:
                 raise EchoKeyframeError(entry.conflict)
             label = self._entry_label(table, entry, checked)
             if reason := self._reason_to_skip(entry, checked, label, is_reviewed):
-                self._skip(reason, entry.name if checked.state == "disputed" else None)
+                self._skip(entry.key, reason, entry.name if checked.state == "disputed" else None)
             else:
                 self._add(label)
 
@@ -168,14 +174,16 @@ class _Reading:
         return label
 
     def _reason_to_skip(self, entry: Entry, checked: Checked, label: Label, is_reviewed: bool) -> str | None:
-        if checked.result["status"] in ("error", "skipped"):
-            return "it names no readable clip"
+        if checked.result["status"] == "skipped":
+            return "it is not a cine"
+        if checked.result["status"] == "error":
+            return "it could not be analysed"
         if entry.file_state() == "changed":
             return "its file has changed since it was analysed"
         if self._who == "ecg":
             return None if label.ed_frames else "no ECG was read in it"
         if checked.state == "disputed" and checked.readers:
-            return "its readers disagree"
+            return _DISPUTED
         only_checked = self._who == "checked" or (self._who is None and is_reviewed and not self._for_comparison)
         return "nobody has checked it" if only_checked and label.from_model else None
 
@@ -183,8 +191,8 @@ class _Reading:
         self._readers.update(filter(None, [label.reader]))
         self._rows[self._real(os.fspath(label.path))].append(label)
 
-    def _skip(self, reason: str, name: str | None = None) -> None:
-        self._labels.skipped[reason] += 1
+    def _skip(self, key: str, reason: str, name: str | None = None) -> None:
+        self._labels.left_out[key] = reason
         if name:
             self._named[f"Left out because {reason}"].append(name)
 
@@ -193,38 +201,44 @@ class _Reading:
         if self._reader and self._reader not in known:
             readers = ", ".join(known.values()) or "none"
             raise EchoKeyframeError(f"{source}: it has no reader named '{self._reader}'. Its readers: {readers}.")
-        for rows in self._rows.values():
-            if label := self._settle(rows):
+        for key, rows in self._rows.items():
+            # Where several files are read as one, a clip that one of them leaves out may be labelled in another.
+            is_disputed = self._labels.left_out.get(key) == _DISPUTED
+            if not is_disputed and (label := self._settle(key, rows)):
+                self._labels.left_out.pop(key, None)
                 self._labels.clips.append(label)
+        unchecked = sum(label.from_model for label in self._labels.clips)
+        if unchecked and self._who is None and not self._for_comparison:
+            self._labels.notes.append(f"{source}: Clips whose labels are a model's, and unchecked: {unchecked}.")
         if self._ignored:
             self._labels.notes.append(f"{source}: These columns were ignored: {', '.join(self._ignored)}.")
         for topic, names in self._named.items():
             more = f" and {len(names) - _SHOWN_NAMES} more" if len(names) > _SHOWN_NAMES else ""
             self._labels.notes.append(f"{source}: {topic}: {', '.join(names[:_SHOWN_NAMES])}{more}.")
-        if self._labels.skipped["its readers disagree"]:
+        if self._labels.skipped[_DISPUTED]:
             self._labels.notes.append(f"Add @NAME to the file's name to take one reader: {', '.join(known.values())}.")
         return self._labels
 
-    def _settle(self, rows: list[Label]) -> Label | None:
+    def _settle(self, key: str, rows: list[Label]) -> Label | None:
         """One clip's label, if its readers agree on it."""
         by_reader = defaultdict(list)
         for row in rows:
             by_reader[(row.reader or "").casefold()].append(row)
         if self._reader and self._reader not in by_reader:
-            self._skip(f"{self._reader} has not checked it")
+            self._skip(key, f"{self._reader} has not checked it")
             return None
         label, *others = [merged(each) for reader, each in by_reader.items() if self._reader in (None, reader)]
         if any((other.ed_frames, other.es_frames) != (label.ed_frames, label.es_frames) for other in others):
-            self._skip("its readers disagree", label.name)
+            self._skip(key, _DISPUTED, label.name)
             return None
         for other in others:
             label = with_details(label, other)
         if len({row.split for row in rows} - {None}) > 1:
             self._named["Listed in two splits, and kept in the held-out one"].append(label.name)
         if set(label.ed_frames) & set(label.es_frames):
-            self._skip("one frame is both ED and ES", label.name)
+            self._skip(key, "one frame is both ED and ES", label.name)
         elif not self._for_comparison and not label.path.exists():
-            self._skip("its clip is missing", label.name)
+            self._skip(key, "its clip is missing", label.name)
         else:
             return label
         return None

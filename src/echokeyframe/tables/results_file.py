@@ -97,8 +97,12 @@ class ResultsFile:
                 f"{self.path} holds results of release 0.1.0, which is another model or other settings. "
                 f"`review`, `export` and `compare` still open it. {_ELSEWHERE}"
             )
-        if any(record.cells["run"] != self._run for record in results):
-            raise EchoKeyframeError(f"{self.path} holds results from another model or other settings. {_ELSEWHERE}")
+        if other := next((record for record in results if record.cells["run"] != self._run), None):
+            raise EchoKeyframeError(
+                f"{self.path} holds results from another model or other settings: {_made_with(other)}. Nothing was "
+                "changed. To go on with it, use the same release, weights, --tag, --ecg, --fps and --crop as then. "
+                "To start afresh, choose another --output."
+            )
         if not is_json(self.path):
             self._follow_layout(text, records)
         elif text.lstrip().startswith("[") or (records and not results):
@@ -132,6 +136,14 @@ class ResultsFile:
             if is_done and file_state(source, analysis.identity) == "same":
                 return analysis
         return None
+
+
+def _made_with(record: Record) -> str:
+    columns = list(record.cells)
+    # `detect` writes the tags just before the model's name.
+    written = columns[: columns.index("model")] if "model" in columns else []
+    tags = [column for column in written if column[:1].isupper()]
+    return " ".join([f"--model {record.cells.get('model')}", *(f"--tag {tag}" for tag in tags)])
 
 
 def _is_same_error(earlier: Analysis, result: Result, identity: Identity) -> bool:
