@@ -4,6 +4,7 @@ import zipfile
 
 import pytest
 from support.common import ROOT, python
+from support.training import fresh_accelerator  # noqa: F401
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("hub_configs/*/README.md"))]
 

@@ -2,29 +2,25 @@
 
 import json
 
-import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 from support.common import TINY_CONFIGS
+from support.models import batch, tiny
+from support.training import fresh_accelerator  # noqa: F401
+from torch.utils.data import default_collate
 from transformers import AutoConfig, AutoModel, Trainer, TrainingArguments, pipeline
 
 import echokeyframe
 from echokeyframe import EchoKeyframeError
-from echokeyframe.data.targets import frame_targets
 from echokeyframe.families import read_settings
-from echokeyframe.labels import LABEL_COLUMNS, pack_labels
+from echokeyframe.labels import pack_labels
 
 
-def tiny(name, **changes):
-    torch.manual_seed(0)
-    return AutoModel.from_config(AutoConfig.for_model(**TINY_CONFIGS[name] | changes))
-
-
-def batch(length=12):
-    targets = frame_targets(np.array([1.0, 11]), np.array([5.0]), np.arange(length), complete=True)
-    labels = [pack_labels(dict.fromkeys(LABEL_COLUMNS, 1) | targets | {"view": view}) for view in (0, -1)]
-    return torch.rand(2, length, 32, 32, generator=torch.Generator().manual_seed(1)), torch.tensor(np.stack(labels))
+def packed_rows():
+    pixels, labels = batch()
+    windows = ({name: values[row].numpy() for name, values in labels.items()} for row in range(len(pixels)))
+    return [{"pixel_values": frames, "labels": pack_labels(own)} for frames, own in zip(pixels, windows, strict=True)]
 
 
 @pytest.mark.parametrize("name", TINY_CONFIGS)
@@ -76,8 +72,12 @@ class TestContract:
         assert (model(pixels).hidden_states, output.loss) == (None, None)
         torch.testing.assert_close(model(pixels, return_dict=False)[0], output.logits)
 
+    def test_packed_labels_give_the_loss_of_named_ones(self, name):
+        model = tiny(name).eval()
+        assert model(**default_collate(packed_rows())).loss.item() == pytest.approx(model(*batch()).loss.item())
+
     def test_a_plain_trainer_collates_its_labels(self, name, tmp_path):
-        rows = [{"pixel_values": pixels, "labels": labels} for pixels, labels in zip(*batch(), strict=True)]
+        rows = packed_rows()
         options = {"max_steps": 3, "learning_rate": 1e-3, "save_strategy": "no", "use_cpu": True, "report_to": []}
         trainer = Trainer(tiny(name), TrainingArguments(tmp_path, disable_tqdm=True, **options), train_dataset=rows)
         before = trainer.model(*batch()).loss.item()

@@ -101,11 +101,11 @@ def test_a_new_network_is_traced(tmp_path):
 def test_the_command_imports_neither_torch_nor_transformers():
     code = """
 import sys
-sys.modules.update(dict.fromkeys(["torch", "transformers", "huggingface_hub"]))
 from echokeyframe.cli import main
 print([main(["detect", "--example", "--device", "cpu", "--model", name]) for name in sys.argv[1:]])
+print(sys.modules.keys() & {"torch", "transformers", "huggingface_hub"})
 """
-    assert python("-c", code, *BUNDLED).endswith("[0, 0, 0]\n")
+    assert python("-c", code, *BUNDLED).endswith("[0, 0, 0]\nset()\n")
 
 
 @torch.no_grad()

@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from itertools import pairwise
 
@@ -133,7 +134,8 @@ print("answered")
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 def test_a_process_that_is_forked_after_a_call_does_not_hang():
-    assert python("-c", FORKED) == "answered\n"
+    # Spinning threads would make this slow on a busy machine.
+    assert python("-c", FORKED, env=os.environ | {"OMP_WAIT_POLICY": "passive"}) == "answered\n"
 
 
 @pytest.mark.skipif(torch.accelerator.is_available(), reason="needs a machine with no GPU")

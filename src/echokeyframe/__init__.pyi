@@ -4,6 +4,7 @@ from .errors import EchoKeyframeError as EchoKeyframeError
 from .evaluation.comparing import compare_tables as compare_tables
 from .evaluation.metric import KeyframeMetric as KeyframeMetric
 from .evaluation.scoring import evaluate_model as evaluate_model
+from .export import export_results as export_results
 from .features import RESULT_FEATURES as RESULT_FEATURES
 from .hub import model_path as model_path
 from .io import example_path as example_path
