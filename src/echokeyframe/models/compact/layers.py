@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from echokeyframe.models.compact.motion import time_mean
+
 _USUAL_REMOVED = 0.7
 """The share of each place's mean over time that is taken away. Change then stands out, and some anatomy is left."""
 
@@ -64,7 +66,7 @@ class Context(nn.Module):
         self.steer = nn.Conv2d(width, 2 * width, 1)
 
     def forward(self, video: Tensor) -> Tensor:
-        usual = video.mean(1)
+        usual = time_mean(video)[:, 0]
         layout = F.relu(self.near(self.norm(usual.permute(0, 3, 1, 2))))
         layout = layout + F.relu(self.far(layout) + self.whole(layout.mean((2, 3), keepdim=True)))
         gain, offset = self.steer(layout).permute(0, 2, 3, 1).chunk(2, -1)

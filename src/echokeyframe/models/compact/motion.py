@@ -23,11 +23,20 @@ def _unit_rms(values: Tensor) -> Tensor:
 
 def _pool(values: Tensor, factor: int) -> Tensor:
     """Sums over blocks of `factor` pixels a side, a power of two."""
-    # Sums of strided views are several times as fast as avg_pool2d on single-channel frames.
+    # On single-channel frames, ONNX Runtime pools twice as fast as it adds strided views, and torch the other way round.
+    if torch.compiler.is_exporting():
+        return F.avg_pool2d(values, factor) * factor**2
     for _ in range(factor.bit_length() - 1):
         values = values[..., ::2, :] + values[..., 1::2, :]
         values = values[..., ::2] + values[..., 1::2]
     return values
+
+
+def time_mean(video: Tensor) -> Tensor:
+    """(B, 1, ...) from (B, T, ...). As a matrix product, it is ten times as fast in ONNX Runtime."""
+    rows = video.flatten(2)
+    shares = torch.ones_like(rows[..., :1]).mT
+    return (shares @ rows / shares.sum(-1, keepdim=True)).unflatten(2, video.shape[2:])
 
 
 def _flow(picture: Tensor, change: Tensor, factor: int) -> Tensor:
@@ -50,11 +59,11 @@ def _both_sides(steps: Tensor) -> tuple[Tensor, Tensor]:
 def motion_features(frames: Tensor) -> tuple[Tensor, Tensor]:
     """Per-pixel channels (B, T, H, W, 4), and flow at a quarter of the size (B, T, H/4, W/4, 16)."""
     frames = _unit_rms((frames + _DARK_FLOOR).sqrt() - _ROOT_OF_DARK_FLOOR)
-    mean = frames.mean(1, keepdim=True)
+    mean = time_mean(frames)
     change, deviation = frames.diff(dim=1), frames - mean
     between = torch.add(frames[:, :-1], change, alpha=0.5)
     coarse = _pool(frames, 2)
-    coarse_mean = coarse.mean(1, keepdim=True)
+    coarse_mean = _pool(mean, 2)
     fine_steps = _flow(between, change, 4)
     coarse_steps = _flow((coarse[:, :-1] + coarse[:, 1:]) / 2, coarse.diff(dim=1), 2)
     from_mean = _flow((coarse + coarse_mean) / 2, coarse - coarse_mean, 2)
