@@ -29,7 +29,8 @@ def bundle(name: str, run: str, data: Path) -> None:
     trained = {key: value for key, value in (model.config.card or {}).items() if key not in ("figures", "verdict")}
     written = yaml.safe_load((settings / "card.yaml").read_text())
     with tempfile.TemporaryDirectory() as staging:
-        model.export_onnx(staging)
+        # Traced anew, so that the graph gains whatever has made the network faster.
+        model.export_onnx(staging, reuse=False)
         command = f"echokeyframe train hub_configs/{name}/recipe.yaml"
         model.config.card = trained | {"command": command} | written | {"evaluations": card_figures(data, staging)}
         model.vouch_for_card()

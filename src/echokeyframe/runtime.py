@@ -16,10 +16,13 @@ from numpy.typing import NDArray
 from echokeyframe.checkpoint import BOOKKEEPING_KEYS, Checkpoint
 from echokeyframe.clip import Frames
 from echokeyframe.hub import GRAPH_FILE, weight_files
+from echokeyframe.io import usable_cores
 
 INPUT_NAME = "pixel_values"
 TIE_LENGTH = 64
 _ONLY_FATAL_ERRORS = 4
+_MOST_USEFUL_THREADS = 4
+"""ONNX Runtime's own default is every core of the host, even in a container that has few."""
 
 
 class OnnxNetwork:
@@ -45,7 +48,7 @@ class OnnxNetwork:
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or 0
+        options.intra_op_num_threads = threads or min(usable_cores(), _MOST_USEFUL_THREADS)
         options.log_severity_level = _ONLY_FATAL_ERRORS
         # Idle threads would otherwise spin on the cores that decode the next clip.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")

@@ -106,11 +106,13 @@ class StoredModel(PreTrainedModel):
         if push_to_hub:
             self.push_to_hub(repo_id, max_shard_size=kwargs.get("max_shard_size"), **hub_options)
 
-    def export_onnx(self, save_directory: str | os.PathLike) -> Path:
+    def export_onnx(self, save_directory: str | os.PathLike, reuse: bool = True) -> Path:
         """Save the model with an ONNX graph, which the command runs on a CPU.
 
-        A network that has no graph yet, here, where it was loaded from or among the bundled ones, is traced. That
-        takes up to a minute.
+        Args:
+            save_directory: as for `save_pretrained`.
+            reuse: take the graph of the same network from this folder, the one that it was loaded from, or a bundled
+                model. Otherwise, or if there is none, the network is traced, which takes up to a minute.
 
         Returns:
             The graph's file. It reads its weights from the safetensors file beside it.
@@ -121,7 +123,7 @@ class StoredModel(PreTrainedModel):
         if self.dtype != torch.float32:
             raise EchoKeyframeError(f"Only a float32 model has an ONNX graph, and this one is {self.dtype}.")
         self._save(Path(save_directory))
-        self._write_graph(Path(save_directory), may_trace=True)
+        self._write_graph(Path(save_directory), may_trace=True, reuse=reuse)
         return Path(save_directory, GRAPH_FILE)
 
     def stage_for_hub(
@@ -200,11 +202,11 @@ class StoredModel(PreTrainedModel):
         processor = {"auto_map": auto_map, "processor_class": _PROCESSOR_CLASS}
         (folder / PROCESSOR_FILE).write_text(json.dumps(processor, indent=2) + "\n")
 
-    def _write_graph(self, folder: Path, may_trace: bool) -> None:
+    def _write_graph(self, folder: Path, may_trace: bool, reuse: bool = True) -> None:
         from echokeyframe.models.graphs import write_graph  # onnx is slow to import.
 
         bundled = [Path(model_path(name)) for name in BUNDLED]
-        reusable = [place / GRAPH_FILE for place in (folder, self._source_folder, *bundled) if place]
+        reusable = [place / GRAPH_FILE for place in (folder, self._source_folder, *bundled) if place and reuse]
         if self.dtype == torch.float32:
             checkpoint = find_checkpoint(folder.absolute())
             # A copy from the files is on the CPU and in eval mode, whatever this model is doing.
