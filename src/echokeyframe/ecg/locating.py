@@ -14,8 +14,10 @@ from echokeyframe.ecg.ink import INKED, Ink, Pen, chroma_of, thin_parts
 _TALLER_THAN_A_LINE = np.ones((7, 1), np.uint8)
 _SLOPE_ALLOWANCE = np.ones((5, 1), np.uint8)
 _LONGER_THAN_A_LETTER = np.ones((1, 15), np.uint8)
-_LEAST_SATURATION = 16
-_LEAST_CONTRAST = 35
+_LEAST_SATURATION, _LEAST_CONTRAST = 16, 35
+"""Levels above the surroundings. Compression leaves a thin line a third of its colour."""
+_SAME_LINE = 8
+"""Rows."""
 _LEAST_LENGTH = 24
 """Pixels of level line. A loop of one fast beat has little more."""
 _LINES_TRIED = 3
@@ -53,14 +55,17 @@ def find_bands(pictures: Sequence[Frames], region: Box | None = None) -> Iterato
             strength = _thin_colour(view) if coloured else _thin_light(view)
             lines = (line for line in _level_lines(strength, region) if _changes(views, pictures[0], *line))
             for row, columns in islice(lines, _LINES_TRIED):
+                length = len(columns)
                 # A line is worth a second try only if much more of it has been drawn.
-                if any(kind == coloured and abs(row - at) <= 6 and len(columns) < 2 * size for kind, at, size in tried):
+                if any(
+                    kind == coloured and abs(row - at) < _SAME_LINE and length < 2 * size for kind, at, size in tried
+                ):
                     continue
-                tried.append((coloured, row, len(columns)))
+                tried.append((coloured, row, length))
                 near = slice(max(row - 3, 0), row + 4)
                 rows = near.start + strength[near, columns].argmax(0)
                 if pen := _pen(view, rows, columns, coloured):
-                    reached = _rows_reached(view, views, pen, rows, columns)
+                    reached = _rows_reached(views, pen, rows, columns)
                     yield Band(reached, row - reached.start, pen)
 
 
@@ -92,7 +97,7 @@ def _level_lines(strength: Ink, region: Box | None) -> Iterator[tuple[int, NDArr
         if not totals[row] or len(columns) < _LEAST_LENGTH:
             return
         yield row, columns
-        totals[max(row - 10, 0) : row + 11] = 0
+        totals[max(row - _SAME_LINE - 2, 0) : row + _SAME_LINE + 3] = 0
 
 
 def _changes(views: Sequence[Frames], first: Frames, row: int, columns: NDArray[np.intp]) -> bool:
@@ -113,11 +118,9 @@ def _pen(picture: Frames, rows: NDArray[np.intp], columns: NDArray[np.intp], col
     return Pen(contrast, chroma) if np.hypot(*chroma) >= _LEAST_SATURATION / 3 else None
 
 
-def _rows_reached(
-    picture: Frames, views: Sequence[Frames], pen: Pen, rows: NDArray[np.intp], columns: NDArray[np.intp]
-) -> slice:
+def _rows_reached(views: Sequence[Frames], pen: Pen, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> slice:
     """The rows of all the ink that joins the given pixels, with a margin."""
-    height, baseline = len(picture), int(np.median(rows))
+    height, baseline = len(views[0]), int(np.median(rows))
     reach, margin = round(_REACH * height), round(_MARGIN * height)
     wide = slice(max(baseline - reach, 0), baseline + reach)
     ink = pen.ink(np.stack([view[wide] for view in views])).max(0)
@@ -127,4 +130,4 @@ def _rows_reached(
     top = wide.start + touched[:, cv2.CC_STAT_TOP].min(initial=baseline - wide.start)
     bottoms = touched[:, cv2.CC_STAT_TOP] + touched[:, cv2.CC_STAT_HEIGHT]
     bottom = wide.start + bottoms.max(initial=baseline - wide.start)
-    return slice(max(top - margin, 0), bottom + margin)
+    return slice(int(max(top - margin, 0)), int(bottom + margin))

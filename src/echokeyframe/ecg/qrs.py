@@ -11,6 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from echokeyframe.ecg.ink import Series
 from echokeyframe.ecg.line import Line
@@ -20,19 +21,27 @@ _LEAST_BEAT = 0.58
 """Breathing and whole pixels change a beat's steepness by a third. A tall T wave reaches about half."""
 _LEAST_ODD_BEAT = 0.3
 """For a broad ectopic beat, or one that the trace's end cuts short. It must also come where no other beat does."""
-_MOST_BACKGROUND = 0.3
+_CLEAR_BACKGROUND, _MOST_BACKGROUND = 0.15, 0.3
 """The median over the whole line. Noise and breathing are steep nearly everywhere."""
-_CLEAR_RIVAL, _MOST_RIVAL = 0.33, 0.7
-"""The steepest thing that is not a beat, against the weakest beat. Between the two, beats must also look alike."""
-_LEAST_LIKENESS = 0.6
-_LEAST_HEIGHT = 3.5
+_CLEAR_RIVAL, _MOST_RIVAL = 0.36, 0.7
+"""The steepest thing that is not a beat, against the weakest beat."""
+_LEAST_LIKENESS, _TWIN_LIKENESS = 0.7, 0.86
+"""Correlations: of a beat in a mess with a clean one, and of two beats that prove each other."""
+_BEATS_COMPARED = 8
+_LEAST_SPIKE, _LEAST_LONE_SPIKE = 3.2, 6
 """Pixels. A flat line steps by one or two."""
-_MOST_STROKE = 0.09
-"""One stroke of a QRS complex, as a share of the cycle."""
+_LEAST_HALF = 10
+"""Pixels, for a beat whose first half is cut off."""
+_MOST_MESS = 0.3
+"""A clean beat has next to none, and text or a colour box across it gives about 1."""
+_LEAST_STROKE, _MOST_STROKE = 0.011, 0.085
+"""One stroke of a QRS complex, as a share of the cycle. It lasts some 30 ms."""
 _SHORTEST_CYCLE = 0.45
 """As a share of the median. Anything earlier is a T wave or an artefact."""
 _STROKE_LIMITS = (3, 16)
-DEBUG = []
+"""Pixels. The least is what a line's own width blurs a stroke to."""
+_EARLIEST_ODD_BEAT = 0.55
+"""Cycles from any other beat. The T wave comes sooner."""
 
 
 class _Peak(NamedTuple):
@@ -40,8 +49,12 @@ class _Peak(NamedTuple):
     column: int
     steepness: float
     is_whole: bool
+    mess: float
+    """The line's mess around the peak, for each pixel of the peak's own height and width."""
     shape: Series
     """The line's height above its baseline, for three strokes on each side."""
+    is_drawn: NDArray[np.bool_]
+    """Where `shape` is not padding."""
 
 
 def find_r_waves(lines: Sequence[Line]) -> list[list[int]] | None:
@@ -58,15 +71,49 @@ def find_r_waves(lines: Sequence[Line]) -> list[list[int]] | None:
     odd_beats, rivals = _odd_beats(others, beats, usual, cycle) if cycles else ([], others)
 
     rival = max((peak.steepness for peak in rivals if peak.is_whole), default=0) / min(b.steepness for b in beats)
-    DEBUG.append({k: round(float(v), 2) for k, v in dict(n=len(beats), odd=len(odd_beats), st=stroke, h=np.median([np.ptp(beat.shape) for beat in beats]), riv=rival, bg=background/usual, wid=stroke/cycle, gap=min(cycles, default=cycle)/cycle, like=_likeness(beats, stroke)).items()})
-    is_ecg = (
-        np.median([np.ptp(beat.shape) for beat in beats]) >= _LEAST_HEIGHT
-        and background <= _MOST_BACKGROUND * usual
-        and stroke <= _MOST_STROKE * cycle
+    could_be_ecg = (
+        background <= _MOST_BACKGROUND * usual
+        and rival <= _MOST_RIVAL
+        and _LEAST_STROKE * cycle <= stroke <= _MOST_STROKE * cycle
         and min(cycles, default=cycle) >= _SHORTEST_CYCLE * cycle
-        and (rival <= _CLEAR_RIVAL or (rival <= _MOST_RIVAL and _likeness(beats, stroke) >= _LEAST_LIKENESS))
     )
-    return _tips([*beats, *odd_beats], lines) if is_ecg else None
+    stands_out = rival <= _CLEAR_RIVAL and background <= _CLEAR_BACKGROUND * usual
+    if not could_be_ecg or not _are_vouched_for(beats, stands_out):
+        return None
+    return _tips([*beats, *(beat for beat in odd_beats if beat.mess <= _MOST_MESS or not beat.is_whole)], lines)
+
+
+def _are_vouched_for(beats: Sequence[_Peak], stands_out: bool) -> bool:
+    """Whether the beats are more than an accident of noise, text or tissue.
+
+    There must be two alike, or one tall spike on a quiet line. Any beat in a mess must be like a clean one.
+    """
+    clean = [beat for beat in beats if beat.mess <= _MOST_MESS]
+    spikes = [beat for beat in clean if _spike(beat) >= _LEAST_SPIKE]
+    # A looped export shows one beat several times, always in the same column.
+    has_twins = any(
+        abs(beat.column - other.column) > 2 and _likeness(beat, other) >= _TWIN_LIKENESS
+        for beat in spikes[:_BEATS_COMPARED]
+        for other in beats[:_BEATS_COMPARED]
+    )
+    is_tall = any(_spike(beat) >= _LEAST_LONE_SPIKE for beat in spikes)
+    # A scanner starts a loop on an R wave, so a loop of one beat may show only the second half of it.
+    starts_on_a_beat = any(not beat.is_drawn[0] and np.ptp(beat.shape) >= _LEAST_HALF for beat in clean)
+    return (has_twins or (stands_out and (is_tall or starts_on_a_beat))) and all(
+        any(_likeness(beat, other) >= _LEAST_LIKENESS for other in clean[:_BEATS_COMPARED])
+        for beat in beats
+        if beat.mess > _MOST_MESS and beat.is_whole
+    )
+
+
+def _spike(beat: _Peak) -> float:
+    """The pixels by which the beat both leaves the line before it and comes back, upwards or downwards."""
+    heights = []
+    for shape in (beat.shape, -beat.shape):
+        drawn = shape[beat.is_drawn]
+        tip = int(drawn.argmax())
+        heights.append(drawn[tip] - max(drawn[: tip + 1].min(), drawn[tip:].min()))
+    return float(max(heights))
 
 
 def _stroke_width(lines: Sequence[Line]) -> int:
@@ -88,11 +135,14 @@ def _find_peaks(lines: Sequence[Line], stroke: int) -> tuple[list[_Peak], float]
         steepness = _steepness(wave, line, stroke)
         everywhere.append(steepness[line.is_drawn])
         shapes = sliding_window_view(np.pad(wave, reach), 2 * reach + 1)
+        is_real = sliding_window_view(np.pad(np.ones(len(wave), bool), reach), 2 * reach + 1)
         is_whole = sliding_window_view(np.pad(line.is_drawn, stroke), 2 * stroke + 1).all(1)
         highest = cv2.dilate(steepness[None], np.ones((1, 2 * reach + 1), np.uint8))[0]
         columns = np.flatnonzero((steepness == highest) & (steepness > 0))
         for column in columns[np.diff(columns, prepend=-reach - 1) > reach].tolist():
-            peaks.append(_Peak(index, column, steepness[column], is_whole[column], shapes[column]))
+            shape = shapes[column]
+            mess = line.mess[max(column - 2 * stroke, 0) : column + 2 * stroke + 1].sum() / (np.ptp(shape) + 4 * stroke)
+            peaks.append(_Peak(index, column, steepness[column], is_whole[column], mess, shape, is_real[column]))
     return peaks, float(np.median(np.concatenate(everywhere)))
 
 
@@ -125,25 +175,28 @@ def _odd_beats(
     """Split lesser peaks into beats and the rest. An odd beat is far from any other, and outdoes the P and T waves."""
 
     def is_near_a_beat(peak: _Peak) -> bool:
-        return any(beat.line == peak.line and abs(beat.column - peak.column) < 0.55 * cycle for beat in beats)
+        return any(
+            beat.line == peak.line and abs(beat.column - peak.column) < _EARLIEST_ODD_BEAT * cycle for beat in beats
+        )
 
     near = [peak for peak in others if is_near_a_beat(peak)]
     apart = [peak for peak in others if not is_near_a_beat(peak)]
     waves = max((peak.steepness for peak in near), default=0)
     odd: list[_Peak] = []
     for peak in sorted(apart, key=lambda peak: -peak.steepness):
-        is_alone = all(beat.line != peak.line or abs(beat.column - peak.column) >= 0.55 * cycle for beat in odd)
+        is_alone = all(
+            beat.line != peak.line or abs(beat.column - peak.column) >= _EARLIEST_ODD_BEAT * cycle for beat in odd
+        )
+        # Half a beat has less to show.
         least = max(_LEAST_ODD_BEAT * usual, (2 if peak.is_whole else 1.2) * waves)
         (odd if peak.steepness >= least and is_alone else near).append(peak)
     return odd, near
 
 
-def _likeness(beats: Sequence[_Peak], stroke: int) -> float:
-    """The median correlation between neighbouring beats, at their best alignment. One beat is like itself."""
-    shapes = [beat.shape / np.linalg.norm(beat.shape) for beat in beats if beat.is_whole and beat.shape.any()]
-    middle = 6 * stroke
-    matches = [np.correlate(a, b, "full")[middle - stroke : middle + stroke + 1].max() for a, b in pairwise(shapes)]
-    return float(np.median(matches)) if matches else 1.0
+def _likeness(beat: _Peak, other: _Peak) -> float:
+    """The correlation of two beats' shapes, at their best alignment."""
+    size = np.linalg.norm(beat.shape) * np.linalg.norm(other.shape)
+    return float(np.correlate(beat.shape, other.shape, "same").max() / size) if size else 0.0
 
 
 def _tips(beats: Sequence[_Peak], lines: Sequence[Line]) -> list[list[int]]:

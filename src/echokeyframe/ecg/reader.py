@@ -15,9 +15,11 @@ _OVERLAP = 32
 """Pictures that each batch shares with the one before, so that every beat is whole in one of them."""
 _SPARSE_PICTURES = 14
 _MOST_STEP = 4
+"""A sparse reading takes at least so many pictures, and at least every fourth."""
 _MOST_PIXELS = 1_000_000
 """A larger picture is halved. Its line is thicker in proportion."""
 _LIGHT_BACKGROUND = 170
+"""A picture whose foot is lighter than this has a dark trace, and is inverted."""
 _SAME_BEAT = 0.25
 """Two R waves within this share of a cycle are one, seen in two batches or on both sides of a loop's end."""
 

@@ -14,8 +14,11 @@ _LEAST_MATCH = 0.45
 _LEAST_MOVING = 0.3
 """The share of steps in which the trace must be seen to move. It may first grow until it fills the screen."""
 _LEAST_STEADY = 0.7
-_LEAST_WIDTH = 40
-_SHORTEST_PIECE = 12
+"""The share of steps that must fit one speed."""
+_LEAST_WIDTH, _SHORTEST_PIECE = 40, 12
+"""Pixels, of the whole trace and of a part of it. A letter is narrower."""
+_MOST_BEYOND = 2.5
+"""Columns' worth of moving ink just past the trace's end."""
 _VIEWS_AVERAGED = 4
 """More would blur the line, since each shift is rounded to a pixel."""
 _CURSOR_REACH = 7
@@ -39,7 +42,7 @@ def unscroll(strips: Frames, ink: Ink, baseline: int, frames: Series, end: float
         return None
     steps = np.diff(frames)
     speed = float(np.median(shifts[is_moving] / steps[is_moving]))
-    left, right = _extent(ink[len(ink) - max(is_moving.sum() // 2, 3) :])
+    left, right = _extent(ink[is_moving.argmax() + 1 :])
     if speed < LEAST_SPEED or right - left < _LEAST_WIDTH:
         return None
     ink = ink[:, :, left:right]
@@ -81,10 +84,15 @@ def _matches(ink: Ink, baseline: int) -> Series:
 
 def _extent(ink: Ink) -> tuple[int, int]:
     """The columns that the line runs through: those that nearly always hold ink, but not always in one place."""
-    always = (ink.max(1) >= INKED).mean(0) >= 0.8
+    presence = cv2.blur((ink.max(1) >= INKED).mean(0)[None], (3, 1))[0]
     changes = (ink.max(0) - ink.min(0)).max(0) >= INKED
-    pieces = [(a, b) for a, b in runs(always) if b - a >= _SHORTEST_PIECE and changes[a:b].mean() >= 0.3]
-    return (pieces[0][0], pieces[-1][1]) if pieces else (0, 0)
+    pieces = [(a, b) for a, b in runs(presence >= 0.5) if b - a >= _SHORTEST_PIECE and changes[a:b].mean() >= 0.3]
+    if not pieces:
+        return 0, 0
+    left, right = pieces[0][0], pieces[-1][1]
+    # Where the line fades out over tissue, its true end is unknown, and so is every beat's time.
+    beyond = (presence * changes)[right + 2 : right + 2 * _SHORTEST_PIECE]
+    return (left, right) if beyond.sum() <= _MOST_BEYOND else (0, 0)
 
 
 def _fronts(ink: Ink) -> NDArray[np.intp]:

@@ -1,5 +1,7 @@
 """Follows "now" across a trace that does not scroll: a cursor, or the front of the line as it is drawn."""
 
+from collections.abc import Iterator
+from statistics import median
 from typing import NamedTuple
 
 import cv2
@@ -11,7 +13,9 @@ from echokeyframe.ecg.ink import Ink, Series
 
 _WIDER_THAN_A_CURSOR = np.ones((1, 13), np.uint8)
 _SHORTEST_CURSOR = 5
+"""Pixels in height, which is more than a level line has."""
 _LEAST_EVIDENCE = 12
+"""Grey levels, just above the noise of compression."""
 LEAST_SPEED = 0.3
 """Pixels a frame."""
 _JITTER_FRAMES = 1.6
@@ -22,8 +26,12 @@ _LEAST_FOLLOWED = 0.55
 """The share of pictures in which "now" must be found where it belongs."""
 _LEAST_PICTURES = 5
 _AMPLE_PICTURES = 40
+"""So many are no accident, whatever their share. In a cropped picture, "now" is often out of sight."""
 _SHORT_PASS = 12
+"""Speckle can line up by chance in fewer pictures than this."""
 _LEAST_TRAVEL = 20
+"""Pixels, in the longest pass."""
+_CLEARLY_BETTER = 1.15
 
 
 class Pass(NamedTuple):
@@ -57,14 +65,14 @@ def find_track(strips: Frames, ink: Ink, frames: Series) -> Track | None:
     for evidence, has_cursor in _kinds_of_evidence(strips, ink):
         track = _follow(evidence, frames, has_cursor)
         # A cursor comes first, and hides the front. So a later kind must be clearly better to win.
-        if track and (best is None or track.followed > 1.15 * best.followed):
+        if track and (best is None or track.followed > _CLEARLY_BETTER * best.followed):
             best = track
-        if best and best.followed >= 0.87 * len(frames):
+        if best and _CLEARLY_BETTER * best.followed >= len(frames):
             break
     return best
 
 
-def _kinds_of_evidence(strips: Frames, ink: Ink):
+def _kinds_of_evidence(strips: Frames, ink: Ink) -> Iterator[tuple[Series, bool]]:
     """Maps of (pictures, W) that may peak at "now", and whether each is of a cursor."""
     arrivals = _arrivals(strips)
     red, green, blue = cv2.split(arrivals.reshape(-1, *strips.shape[2:]))
@@ -73,15 +81,11 @@ def _kinds_of_evidence(strips: Frames, ink: Ink):
     # Moving tissue brightens all three channels alike, and a small coloured cursor does not.
     yield _upright_marks(most - cv2.min(cv2.min(red, green), blue), len(strips)), True
     yield _fronts(ink), False
+    # A trace that is wiped with no gap has a front only in what is new.
     fresh = np.zeros_like(ink)
-    fresh[1:] = cv2.subtract(_rows(ink[1:]), cv2.dilate(_rows(ink[:-1]), np.ones((3, 1), np.uint8))).reshape(
-        ink[1:].shape
-    )
+    for earlier, later, out in zip(ink, ink[1:], fresh[1:], strict=False):
+        cv2.subtract(later, cv2.dilate(earlier, np.ones((3, 1), np.uint8)), dst=out)
     yield _fronts(fresh), False
-
-
-def _rows(ink: Ink) -> Ink:
-    return ink.reshape(-1, ink.shape[-1])
 
 
 def _arrivals(strips: Frames) -> Frames:
@@ -138,13 +142,15 @@ def _usual_speed(columns: Series, frames: Series) -> float | None:
     speeds = speeds[speeds >= LEAST_SPEED]
     if not len(speeds):
         return None
+    # The commonest speed, to within a quarter.
     alike = np.abs(np.log(speeds[:, None] / speeds)) < 0.25
     return float(np.median(speeds[alike[alike.sum(1).argmax()]]))
 
 
 def _chains(seen: NDArray[np.intp], columns: Series, frames: Series, speed: float) -> list[NDArray[np.intp]]:
-    """Runs of pictures that fit steady motion and do not overlap in time, in order."""
+    """Runs of pictures that fit steady motion, in order."""
     chains: list[list[int]] = []
+    # In steady motion, every picture puts "now" in the same column at time 0.
     starts = (columns - speed * frames).tolist()
     times = frames.tolist()
     for picture in seen.tolist():
@@ -152,7 +158,7 @@ def _chains(seen: NDArray[np.intp], columns: Series, frames: Series, speed: floa
         def fits(chain: list[int], picture: int = picture) -> bool:
             elapsed = times[picture] - times[chain[-1]]
             slack = 2 + min(speed * _JITTER_FRAMES, _MOST_JITTER) + 0.05 * speed * elapsed
-            return abs(starts[picture] - starts[chain[-1]]) <= slack
+            return abs(starts[picture] - median(starts[member] for member in chain[-3:])) <= slack
 
         if fitting := [chain for chain in chains[-12:] if fits(chain)]:
             max(fitting, key=len).append(picture)
@@ -161,7 +167,9 @@ def _chains(seen: NDArray[np.intp], columns: Series, frames: Series, speed: floa
     return _real_passes([np.array(chain) for chain in chains if len(chain) > 1], columns, frames, speed)
 
 
-def _real_passes(chains: list[NDArray[np.intp]], columns: Series, frames: Series, speed: float) -> list[NDArray[np.intp]]:
+def _real_passes(
+    chains: list[NDArray[np.intp]], columns: Series, frames: Series, speed: float
+) -> list[NDArray[np.intp]]:
     """The chains that are no accident of speckle and do not overlap in time, in order."""
     kept: list[NDArray[np.intp]] = []
     near = 3 * speed * (frames[1] - frames[0])
