@@ -1,4 +1,6 @@
 import json
+import os
+import sys
 import zlib
 
 import numpy as np
@@ -207,6 +209,14 @@ def test_a_saved_data_set_with_embedded_videos_mixes_with_others(tmp_path, small
     )
     assert list(rows["split"]) == ["train", "test", "train", "validation"]
     assert [len(read_row(row)[0].frames) for row in rows][:2] == [30, 29]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
+def test_a_file_name_that_is_not_utf_8(tmp_path, small):
+    np.save(tmp_path / os.fsdecode(b"caf\xe9 100%.npy"), small)
+    rows, _ = load_sources([parse_source(str(tmp_path))], tmp_path)
+    examples, skipped, _ = prepare_examples(rows, Preprocessing(), tmp_path / "cache")
+    assert (len(examples), skipped) == (1, {})
 
 
 class TestCache:

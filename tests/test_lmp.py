@@ -6,7 +6,7 @@ import torch
 from support.models import batch, tiny
 
 import echokeyframe
-from echokeyframe.decoding.trajectory import TrajectorySettings, filter_projection
+from echokeyframe.decoding.trajectory import TrajectorySettings, decode_trajectory, filter_projection
 from echokeyframe.models.lmp.modeling import contraction_loss, reconstruction_loss
 from echokeyframe.models.lmp.orientation import direction_of_contraction, inward_motion
 
@@ -69,5 +69,18 @@ def test_as_published_a_short_clip_is_high_passed_too():
     frames = np.arange(80)
     beat = np.sin(2 * np.pi * frames / 30)
     drifting = beat + 4 * (frames / 80 - 0.5)
-    published, adapted = (filter_projection(drifting, 50, TrajectorySettings(adapt_filters=on)) for on in (False, True))
-    assert np.abs(published - beat).mean() < 0.5 * np.abs(adapted - beat).mean()
+    published, bounded = (
+        filter_projection(drifting, 50, TrajectorySettings(filters=name)) for name in ("published", "bounded")
+    )
+    assert np.abs(published - beat).mean() < 0.5 * np.abs(bounded - beat).mean()
+
+
+@pytest.mark.parametrize("fps", [None, 8, 200])
+def test_a_fixed_axis_and_a_band_pass_see_through_a_valve_and_a_drift_at_any_rate(fps):
+    frames = np.arange(100)
+    contraction = -np.cos(2 * np.pi * (frames - 5) / 20) + frames / 25
+    valve = 3 * np.sin(2 * np.pi * frames / 10)
+    settings = TrajectorySettings(filters="band-pass", fixed_axis=True)
+    events = decode_trajectory(np.stack([contraction, valve], 1), fps, np.array([2.0, 0]), settings).keyframes
+    assert [event.type for event in events] == ["ED", "ES"] * 5
+    assert [event.frame for event in events] == pytest.approx(range(5, 100, 10), abs=1)

@@ -127,6 +127,7 @@ def test_reproduce_lmp(command, tmp_path):
     assert [row[2] for row in fetal[1:]] == ["published", "this run"] * 6
     assert [row[0] for row in checks[1:]] == ["Adult", "Standard", "Transfer", "Every 8th frame"]
     assert adult[-1][4] in printed
+    assert "Verdict" not in printed
     assert "cannot be compared" in printed
     assert sorted(path.name for path in tmp_path.glob("*.png")) == ["figure_2.png", "figure_3.png"]
 

@@ -1,10 +1,10 @@
 summary: >-
-  **These are not the paper's weights.** It is a narrow version at 32 px, trained with equation 2 and no labels on
-  simulated apical clips, with the departures that its config switches on. The bundled `compact` model is more accurate.
+  **These are not the paper's weights.** It is a narrow version at 32 px, trained with no labels on drawn hearts, with
+  equation 2 and the departures that its config switches on. The bundled `compact` model is more accurate.
 limits:
-  - It is for apical views. On others, ED and ES may be swapped, and it fails on TEE.
-  - It refuses only frozen and noise clips. It reports beats in lung, vessel and other moving pictures.
-  - It seldom finds an event on the first or last frame, as gated loops have. It gets the ED of pydicom's example wrong.
-  - Probe motion and a swinging heart move its trajectory as contraction does.
-  - It has seen no real video in training, and only a few dozen real clips in testing.
+  - It cannot tell a heart from anything else that moves. The package asks the `compact` model whether one is beating.
+  - It takes the ventricle to be nearer the probe than the atria, so on TEE it may swap ED and ES.
+  - Where the ventricle fills early and then rests, ED may be put at the end of that early filling.
+  - A moving probe moves its trajectory as contraction does. It is weak on clips of under 10 frames a cycle.
+  - It has seen no real video in training. Its settings were chosen on labelled simulated clips, and checked on real ones.
   - Its scores are peak prominences, and are not calibrated. It gives no view.

@@ -1,19 +1,22 @@
-# The bundled narrow LMP. Run it with --stills. Training reads no labels; validation uses them to choose the checkpoint.
+# The bundled narrow LMP. Training reads no labels. With one validation, they do not choose the checkpoint either.
 config: config.json
 data:
   - kind: simulated
-    clips: 3000
-    validation_clips: 150
-    views: {A4C: 0.65, A2C: 0.25, A3C: 0.1}
-    frames: [24, 36]
-    frames_per_cycle: [9, 24]
+    clips: 1600
+    validation_clips: 100
+    views: {A4C: 26, A2C: 10, A3C: 8, PLAX: 20, PSAX: 22, subcostal: 4, TEE: 12, fetal: 8}
+    size: 80
+    frames: [18, 26]
+    frames_per_cycle: [10, 20]
+    systole_only: 0
     plain: true
-sampling: {window: 24}
-steps: 800
-batch_size: 16
+sampling: {window: 18}
+steps: 1000
+batch_size: 10
 optimizer: muon
 learning_rate: 0.003
 weight_decay: 0.02
 schedule: linear
 max_gradient_norm: null
-validations: 4
+mixed_precision: bf16  # On a CPU with no bfloat16 instructions, "no" is faster.
+validations: 1

@@ -20,7 +20,7 @@ from tqdm.auto import tqdm
 
 from echokeyframe.data.example_set import STORED_FEATURES, ExampleSet, Member, stored_labelling, to_stored
 from echokeyframe.data.labelling import Example, read_row, reason_for
-from echokeyframe.data.schema import Row
+from echokeyframe.data.schema import Row, row_path
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.preprocessing import Preprocessing, prepare
 from echokeyframe.preprocessing.frames import MIN_PICTURES
@@ -112,7 +112,7 @@ def _row_identity(row: Row) -> object:
     content = {key: value for key, value in row.items() if key not in ("patient", "split")}
     if not row["path"]:
         return content
-    path = Path(row["path"]).resolve()
+    path = Path(row_path(row)).resolve()
     files = sorted(path.iterdir()) if path.is_dir() else [path]
     return content, [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echokeyframe.clip import Clip
-from echokeyframe.data.schema import Row
+from echokeyframe.data.schema import Row, row_path
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.io import read_clip
 from echokeyframe.preprocessing import Prepared
@@ -52,7 +52,7 @@ def read_row(row: Row) -> tuple[Clip, Labelling]:
         cine = simulate(**json.loads(row["simulation"]))
         labelling = Labelling(cine.ed_positions, cine.es_positions, cine.in_view, complete=True, view=cine.view)
         return read_clip(cine.frames, fps=cine.fps), labelling
-    clip = read_clip(row["path"], fps=row["fps"])
+    clip = read_clip(row_path(row), fps=row["fps"])
     count = len(clip.frames)
     latest = max([*row["ed_frames"], *row["es_frames"]], default=0)
     if latest > count:

@@ -1,11 +1,13 @@
 """The one row format that every source of clips is loaded into."""
 
+import os
 import zlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote_to_bytes
 
 from datasets import Dataset, Features, List, Value
 
@@ -25,7 +27,7 @@ FEATURES = Features(
     }
 )
 """
-path: a clip's file or folder.
+path: a clip's file or folder. A name that is not UTF-8 is escaped, and `row_path` undoes that.
 simulation: in place of a path, the arguments of `simulate` as JSON. Its labels are made with its frames.
 complete: every event of the clip is listed. Otherwise only the stretches between listed events count as labelled.
 view: one of `VIEWS`, "none" for a clip with no heart, or null.
@@ -33,6 +35,7 @@ fps: overrides the file's own rate.
 """
 
 Row = dict[str, Any]
+_ESCAPED = "file://"
 
 
 @dataclass
@@ -50,12 +53,12 @@ class Rows:
         if path is not None and not Path(path).exists():
             return self.skip("its clip is missing")
         row = {
-            "path": path and str(path),
+            "path": path and _storable(str(path)),
             "ed_frames": sorted(ed),
             "es_frames": sorted(es),
             "complete": False,
         } | columns
-        row["patient"] = row.get("patient") or row["path"]
+        row["patient"] = _storable(row.get("patient") or str(path))
         return self.kept.append(dict.fromkeys(FEATURES) | row)
 
     def skip(self, reason: str) -> None:
@@ -63,6 +66,21 @@ class Rows:
 
     def to_dataset(self) -> Dataset:
         return Dataset.from_list(self.kept, FEATURES)
+
+
+def row_path(row: Row) -> str:
+    """The path of a row's clip, as the system knows it."""
+    path = row["path"]
+    return os.fsdecode(unquote_to_bytes(path.removeprefix(_ESCAPED))) if path.startswith(_ESCAPED) else path
+
+
+def _storable(path: str) -> str:
+    """Arrow holds only UTF-8, and a file's name may be any bytes."""
+    try:
+        path.encode()
+    except UnicodeEncodeError:
+        return _ESCAPED + quote(os.fsencode(path))
+    return path
 
 
 def has_labels(row: Row) -> bool:

@@ -8,12 +8,23 @@ from numpy.typing import NDArray
 from echokeyframe.decoding.detection import Detection, alternate
 from echokeyframe.result import EventType, Keyframe
 
+FILTERS = ("published", "bounded", "band-pass")
+"""The paper's; those, bounded by the clip's own cycle; or a band around that cycle, whatever the frame rate."""
+
 _ECHONET_FPS = 50.0
 _SAVITZKY_GOLAY_ORDER, _BUTTERWORTH_ORDER = 2, 4
 _WIDEST_SMOOTHING = 0.25
 """As a share of the clip's cycle. A wider window would flatten systole."""
 _HIGHEST_CUTOFF = 0.45
 """As a share of the clip's heart rate. A higher one would weaken the beat itself."""
+_BAND = (0.04, 0.5)
+"""The band-pass keeps what lies between Gaussians of these widths, in cycles."""
+_SHORTEST_CYCLE = 4.5
+"""In frames. What is faster is noise."""
+_SHORTEST_FOR_BASELINE = 1.2
+"""In cycles. In a shorter clip, a drift cannot be told from the beat."""
+_BAND_DRIFT_PENALTY = 1.5
+"""This and the band did best on simulated clips with a moving probe. At 2, a valve's flutter passes for the beat."""
 _CLEAR_DROP = 0.1
 """As a share of the curve's range. A peak that the curve falls from by this much on both sides is no edge event."""
 _EDGE_SHORTFALL = 0.2
@@ -29,8 +40,10 @@ class TrajectorySettings:
     cutoff_hz: float = 0.5
     low_power_share: float = 0.1
     prominence: float = 0.3
-    adapt_filters: bool = True
-    """Bound the window and the cut-off by the clip's own cycle, since exports often play at the wrong speed."""
+    filters: str = "bounded"
+    """One of `FILTERS`."""
+    fixed_axis: bool = False
+    """Project on the stored direction of contraction. A clip's own main motion may be a valve's or the probe's."""
     edge_slope: float = 0.5
     """As a share of the curve's steepest: how steep it may still be at an event on the clip's edge."""
     largest_roughness: float = 0.8
@@ -41,8 +54,11 @@ def decode_trajectory(
     trajectory: NDArray, fps: float | None, toward_es: NDArray, settings: TrajectorySettings
 ) -> Detection:
     """`trajectory` is (T, K). `toward_es` settles the axis's sign, which PCA leaves open."""
-    axis = principal_axis(trajectory, settings)
-    axis = -axis if axis @ toward_es < 0 else axis
+    if settings.fixed_axis:
+        axis = toward_es / max(float(np.linalg.norm(toward_es)), 1e-12)
+    else:
+        axis = principal_axis(trajectory, settings)
+        axis = -axis if axis @ toward_es < 0 else axis
     projected = (trajectory - trajectory.mean(0)) @ axis
     filtered = filter_projection(projected, fps, settings)
     span = float(np.ptp(filtered))
@@ -69,9 +85,11 @@ def filter_projection(projected: NDArray, fps: float | None, settings: Trajector
     from scipy import signal  # Slow to import, and only LMP needs it.
 
     frequencies, power = signal.periodogram(projected, nfft=max(4 * len(projected), 256))
-    if settings.adapt_filters:
-        # Weighting by frequency keeps a slow drift from passing for the beat.
-        cycle = 1 / frequencies[1:][(power * frequencies)[1:].argmax()]
+    if settings.filters == "band-pass":
+        could_beat = frequencies < 1 / _SHORTEST_CYCLE
+        return _band_pass(projected, _main_cycle(frequencies[could_beat], power[could_beat], _BAND_DRIFT_PENALTY))
+    if settings.filters == "bounded":
+        cycle = _main_cycle(frequencies, power)
         window = min(settings.smoothing_ms / 1000 * fps if fps else np.inf, _WIDEST_SMOOTHING * cycle)
         cutoff = min(settings.cutoff_hz / fps if fps else np.inf, _HIGHEST_CUTOFF / cycle)
         can_filter = len(projected) >= 1 / cutoff
@@ -87,6 +105,20 @@ def filter_projection(projected: NDArray, fps: float | None, settings: Trajector
         return smoothed
     high_pass = signal.butter(_BUTTERWORTH_ORDER, cutoff, "highpass", output="sos", fs=1)
     return signal.sosfiltfilt(high_pass, smoothed, padtype="even", padlen=len(smoothed) - 1)
+
+
+def _main_cycle(frequencies: NDArray, power: NDArray, drift_penalty: float = 1.0) -> float:
+    """In frames. Power is weighted by frequency, to the power `drift_penalty`, so that a drift is not the beat."""
+    return float(1 / frequencies[1:][(power * frequencies**drift_penalty)[1:].argmax()])
+
+
+def _band_pass(projected: NDArray, cycle: float) -> NDArray:
+    from scipy.ndimage import gaussian_filter1d
+
+    smoothed = gaussian_filter1d(projected, _BAND[0] * cycle, mode="nearest")
+    if len(projected) <= _SHORTEST_FOR_BASELINE * cycle:
+        return smoothed
+    return smoothed - gaussian_filter1d(smoothed, _BAND[1] * cycle)
 
 
 def roughness(values: NDArray) -> float:

@@ -6,6 +6,8 @@ from typing import ClassVar
 
 from echokeyframe.decoding import Curves, Detection, TrajectorySettings, decode_trajectory
 from echokeyframe.decoding.threshold import with_fallback
+from echokeyframe.decoding.trajectory import FILTERS
+from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.families.base import Settings
 
 
@@ -21,7 +23,8 @@ class LmpSettings(Settings):
     cutoff_hz: float = TrajectorySettings.cutoff_hz
     low_power_share: float = TrajectorySettings.low_power_share
     prominence: float = TrajectorySettings.prominence
-    adapt_filters: bool = TrajectorySettings.adapt_filters
+    filters: str = TrajectorySettings.filters
+    fixed_axis: bool = TrajectorySettings.fixed_axis
     edge_slope: float = TrajectorySettings.edge_slope
     largest_roughness: float = TrajectorySettings.largest_roughness
     always_answer: bool = False
@@ -30,6 +33,11 @@ class LmpSettings(Settings):
     @property
     def needs_gate(self) -> bool:
         return not self.always_answer
+
+    def check(self) -> None:
+        super().check()
+        if self.filters not in FILTERS:
+            raise EchoKeyframeError(f"filters must be one of: {', '.join(FILTERS)}.")
 
     @property
     def trajectory_settings(self) -> TrajectorySettings:

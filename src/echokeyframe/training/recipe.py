@@ -48,6 +48,8 @@ class Recipe(BaseModel, extra="forbid"):
     config: dict[str, Any] = {}
     """The model's config. In a file, this may be the path of a config.json."""
     start_from: str | None = None
+    safeguards: bool = True
+    """With `start_from`: rehearse, freeze batch norm, and end with a verdict. Otherwise train on as from nothing."""
     imagenet_weights: str | None = None
 
     data: list[DataSource] = []
@@ -95,7 +97,7 @@ class Recipe(BaseModel, extra="forbid"):
     @model_validator(mode="before")
     @classmethod
     def _default_to_fine_tuning(cls, settings: Any) -> Any:
-        is_fine_tuning = isinstance(settings, dict) and settings.get("start_from")
+        is_fine_tuning = isinstance(settings, dict) and settings.get("start_from") and settings.get("safeguards", True)
         return _FINE_TUNING_DEFAULTS | settings if is_fine_tuning else settings
 
     @field_validator("folds")
@@ -114,9 +116,13 @@ class Recipe(BaseModel, extra="forbid"):
         ]
 
     @property
+    def is_fine_tuning(self) -> bool:
+        return bool(self.start_from) and self.safeguards
+
+    @property
     def rehearses(self) -> bool:
         has_simulated_data = any(isinstance(source, SimulatedSource) for source in self.data)
-        return bool(self.start_from and self.rehearsal.share and not has_simulated_data)
+        return self.is_fine_tuning and self.rehearsal.share > 0 and not has_simulated_data
 
     @property
     def outcome_settings(self) -> dict[str, Any]:

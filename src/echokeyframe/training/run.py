@@ -48,10 +48,10 @@ def train(recipe: Recipe, output: str | os.PathLike) -> list[dict[str, Any]]:
     identity = _identity(recipe, start, data, accelerator)
 
     accelerator.init_trackers("echokeyframe")
-    if recipe.start_from:
+    if recipe.is_fine_tuning:
         log = FineTuning(recipe, start, data, folder, identity).run()
     else:
-        start.config.card = planned_card(recipe, {})
+        start.config.card = planned_card(recipe, start.config.card or {})
         log = Loop(recipe, start, Task("Training", data.train, data.held_out), folder, identity).run()
     finish_trackers(accelerator)
     if recipe.onnx:

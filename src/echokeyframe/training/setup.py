@@ -82,7 +82,7 @@ def build_data(recipe: Recipe, model: KeyframeModel, cache: Path) -> RunData:
     if not recipe.data:
         raise EchoKeyframeError("There is nothing to train on. Give --data, or a recipe with data.")
     # Patients too few to judge by are better trained on, and judged by cross-validation.
-    fewest_held_out = ENOUGH_PATIENTS if recipe.start_from and recipe.folds else 1
+    fewest_held_out = ENOUGH_PATIENTS if recipe.is_fine_tuning and recipe.folds else 1
     loaded, skipped = load_sources(recipe.sources, cache, recipe.validation_share, fewest_held_out)
     rows = [row for row in loaded.to_list() if row["split"] != "test"]
     if model.needs_labels:

@@ -17,23 +17,29 @@ _VENTRICLE_REACH = 0.6
 
 
 def inward_motion(frames: Tensor) -> Tensor:
-    """(B, T), from (B, T, H, W): how far each frame's edges stand toward the ventricle from their mean places.
+    """(B, T), from (B, T, H, W): how far each frame's edges have moved in toward the ventricle.
 
-    It is a rough measure of contraction, standardised for each clip. Its sign is right in nine clips of ten.
+    It is a rough measure of contraction, standardised for each clip. It is taken twice, since the two ways err
+    differently: from the clip's mean frame, which cannot drift, and by adding up steps, which can follow a large move.
     """
     pictures = F.adaptive_avg_pool2d(frames.float(), _SIDE).sqrt()
-    mean = pictures.mean(1, keepdim=True)
-    change, halfway = pictures - mean, (pictures + mean) / 2
+    from_mean = _inward_shift(pictures.mean(1, keepdim=True), pictures)
+    step_by_step = F.pad(_inward_shift(pictures[:, :-1], pictures[:, 1:]), (1, 0)).cumsum(1)
+    return standardised(standardised(from_mean) + standardised(step_by_step))
+
+
+def _inward_shift(before: Tensor, after: Tensor) -> Tensor:
+    change, halfway = after - before, (after + before) / 2
     slope_down, slope_across = slope(halfway, 2), slope(halfway, 3)
-    texture = slope_down.square() + slope_across.square()
-    # Adding the mean texture keeps noise in a flat patch from passing for motion.
+    # A change that no slope explains, such as a valve's, and noise in a flat patch must not pass for motion.
+    texture = slope_down.square() + slope_across.square() + change.square()
     damped = texture + texture.mean((1, 2, 3), keepdim=True) + 1e-9
 
-    across = torch.linspace(-1, 1, _SIDE, device=frames.device)
+    across = torch.linspace(-1, 1, _SIDE, device=after.device)
     down = across[:, None] - _VENTRICLE_HEIGHT
     inward = change * (slope_across * across + slope_down * down) / damped
     nearness = torch.exp(-0.5 * (across.square() + down.square()) / _VENTRICLE_REACH**2)
-    return standardised((inward * nearness).mean((2, 3)))
+    return (inward * nearness).mean((2, 3))
 
 
 def standardised(curves: Tensor) -> Tensor:
