@@ -32,12 +32,12 @@ _LEAST_SPIKE, _LEAST_LONE_SPIKE = 3.2, 6
 """Pixels. A flat line steps by one or two."""
 _LEAST_HALF = 10
 """Pixels, for a beat whose first half is cut off."""
-_MOST_MESS = 0.3
+_SOME_MESS, _MOST_MESS = 0.15, 0.3
 """A clean beat has next to none, and text or a colour box across it gives about 1."""
-_LEAST_STROKE, _MOST_STROKE = 0.011, 0.085
+_LEAST_STROKE, _MOST_STROKE = 0.011, 0.105
 """One stroke of a QRS complex, as a share of the cycle. It lasts some 30 ms."""
-_SHORTEST_CYCLE = 0.45
-"""As a share of the median. Anything earlier is a T wave or an artefact."""
+_SHORTEST_CYCLE, _SHORTEST_MESSY_CYCLE = 0.45, 0.65
+"""As a share of the median. Anything earlier is a T wave or an artefact, and sooner so where the line is in a mess."""
 _STROKE_LIMITS = (3, 16)
 """Pixels. The least is what a line's own width blurs a stroke to."""
 _EARLIEST_ODD_BEAT = 0.55
@@ -71,11 +71,12 @@ def find_r_waves(lines: Sequence[Line]) -> list[list[int]] | None:
     odd_beats, rivals = _odd_beats(others, beats, usual, cycle) if cycles else ([], others)
 
     rival = max((peak.steepness for peak in rivals if peak.is_whole), default=0) / min(b.steepness for b in beats)
+    is_messy = any(beat.mess > _SOME_MESS for beat in beats)
     could_be_ecg = (
         background <= _MOST_BACKGROUND * usual
         and rival <= _MOST_RIVAL
         and _LEAST_STROKE * cycle <= stroke <= _MOST_STROKE * cycle
-        and min(cycles, default=cycle) >= _SHORTEST_CYCLE * cycle
+        and min(cycles, default=cycle) >= (_SHORTEST_MESSY_CYCLE if is_messy else _SHORTEST_CYCLE) * cycle
     )
     stands_out = rival <= _CLEAR_RIVAL and background <= _CLEAR_BACKGROUND * usual
     if not could_be_ecg or not _are_vouched_for(beats, stands_out):
@@ -100,9 +101,9 @@ def _are_vouched_for(beats: Sequence[_Peak], stands_out: bool) -> bool:
     # A scanner starts a loop on an R wave, so a loop of one beat may show only the second half of it.
     starts_on_a_beat = any(not beat.is_drawn[0] and np.ptp(beat.shape) >= _LEAST_HALF for beat in clean)
     return (has_twins or (stands_out and (is_tall or starts_on_a_beat))) and all(
-        any(_likeness(beat, other) >= _LEAST_LIKENESS for other in clean[:_BEATS_COMPARED])
+        any(_likeness(beat, other) >= _LEAST_LIKENESS for other in clean[:_BEATS_COMPARED] if other is not beat)
         for beat in beats
-        if beat.mess > _MOST_MESS and beat.is_whole
+        if beat.mess > (_SOME_MESS if beat.is_whole else 2 * _MOST_MESS)
     )
 
 

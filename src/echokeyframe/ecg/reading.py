@@ -24,8 +24,8 @@ _MOST_LOST = 0.3
 """The share of the time for which a trace in the picture may be lost from sight."""
 _BLINK = 0.06
 """A share of a cycle that is too short to hide a whole QRS complex."""
-_LONGEST_PAUSE = 2.6
-"""Cycles. A longer flat line is a loose lead."""
+_LONGEST_PAUSE = 1.7
+"""As a multiple of the longest usual wait. A longer flat line is a loose lead."""
 _SIDE = 3
 """A line that comes within this many pixels of the picture's side has been cropped."""
 
@@ -84,8 +84,10 @@ def _read_sweeps(sweeps: Sequence[Sweep], baseline: int) -> Reading | None:
         if not (line := lines.get(id(sweep.ink))):
             continue
         frames = sweep.frames[line.left : line.left + len(line.heights)]
-        beats = frames[tips[id(sweep.ink)]]
-        cycles += np.diff(beats).tolist()
+        columns = tips[id(sweep.ink)]
+        beats = frames[columns]
+        # Across a break in the line, two beats may not be neighbours.
+        cycles += [frames[b] - frames[a] for a, b in pairwise(columns) if line.is_drawn[a:b].all()]
         r_waves += [beat for beat in beats.tolist() if sweep.first <= beat <= sweep.last]
         seen += [(max(frames[a], sweep.first), min(frames[b - 1], sweep.last)) for a, b in runs(line.is_drawn)]
         if sweep.may_leave and (line.left < _SIDE or line.left + len(frames) > len(sweep.frames) - _SIDE):
@@ -111,7 +113,7 @@ def _is_complete(reading: Reading, first: float, last: float) -> bool:
     for start, stop, usual in waits:
         if _overlaps(lost, start, stop) and stop - start > (usual + _BLINK) * reading.cycle:
             return False
-        if not _overlaps(unseen, start, stop) and stop - start > _LONGEST_PAUSE * reading.cycle:
+        if not _overlaps(unseen, start, stop) and stop - start > _LONGEST_PAUSE * usual * reading.cycle:
             return False
     return True
 

@@ -19,6 +19,8 @@ _LEAST_WIDTH, _SHORTEST_PIECE = 40, 12
 """Pixels, of the whole trace and of a part of it. A letter is narrower."""
 _MOST_BEYOND = 2.5
 """Columns' worth of moving ink just past the trace's end."""
+_THICKEST = 9
+"""Pixels of ink in a column of the line, on average."""
 _VIEWS_AVERAGED = 4
 """More would blur the line, since each shift is rounded to a pixel."""
 _CURSOR_REACH = 7
@@ -57,6 +59,9 @@ def unscroll(strips: Frames, ink: Ink, baseline: int, frames: Series, end: float
     shifts = np.where(is_growing, 0, np.where(is_steady, shifts, expected))
     offsets = np.round(np.cumsum([0, *shifts])).astype(int)
 
+    if not _end_scrolls(ink, np.diff(offsets), is_steady):
+        return None
+
     cursor = _still_cursor(strips[:, :, left:right], baseline)
     nows = offsets + (fronts if cursor is None else cursor)
     whole = _stitch(ink, offsets, fronts, recent=_VIEWS_AVERAGED * round(speed * steps.max() + 2))
@@ -66,7 +71,7 @@ def unscroll(strips: Frames, ink: Ink, baseline: int, frames: Series, end: float
 
 def _matches(ink: Ink, baseline: int) -> Series:
     """(steps, shifts): how well each picture matches the next when it is moved left by each number of pixels."""
-    count, height, width = ink.shape
+    count, _, width = ink.shape
     # Taking away what stays in place leaves the waves, which are summed above and below the baseline.
     still = np.minimum(ink[0], ink[count // 2]), np.minimum(ink[count // 2], ink[-1]), np.minimum(ink[0], ink[-1])
     usual = np.maximum.reduce(still)
@@ -100,6 +105,19 @@ def _fronts(ink: Ink) -> NDArray[np.intp]:
     last = ink.shape[2] - 1
     blank = (ink.max(1) >= INKED)[:, ::-1].argmax(1)
     return np.maximum.accumulate(np.where(blank <= 2, last, last - blank))
+
+
+def _end_scrolls(ink: Ink, shifts: NDArray[np.intp], is_steady: NDArray[np.bool_]) -> bool:
+    """Whether the ink at the right end moves with the trace. If not, it is flow or tissue, and "now" lies elsewhere."""
+    kept = total = 0
+    for step in np.flatnonzero(is_steady):
+        stop = ink.shape[2] - shifts[step]
+        if stop >= _SHORTEST_PIECE:
+            newest = ink[step, :, -_SHORTEST_PIECE:] >= INKED
+            moved = cv2.dilate(ink[step + 1, :, stop - _SHORTEST_PIECE : stop], None) >= INKED / 2
+            kept, total = kept + int(moved[newest].sum()), total + int(newest.sum())
+    is_thin = total <= _THICKEST * _SHORTEST_PIECE * is_steady.sum()
+    return bool(is_thin and kept >= _LEAST_STEADY * total > 0)
 
 
 def _still_cursor(strips: Frames, baseline: int) -> int | None:
