@@ -152,6 +152,13 @@ def test_axes_in_another_order_are_named(misarrange, count, tmp_path):
         read_clip(misarrange(tmp_path / "a", files.real_frames()[:count]))
 
 
+def test_axes_that_are_only_doubtful_get_a_warning_and_a_cut_gets_none():
+    frames = files.real_frames()
+    [notice] = read_clip(frames[:, 40:80, 40:80].T).notices
+    assert (notice.flag, notice.needs_review) == ("axis_order", True)
+    assert not read_clip(np.concatenate([frames, frames * 0, frames[:, ::-1]])).notices
+
+
 def test_an_archive_is_to_be_unpacked(samples, tmp_path):
     with zipfile.ZipFile(tmp_path / "a", "w") as zipped, tarfile.open(tmp_path / "b", "w") as tar:
         zipped.write(samples / "DICOM raw", "study/IM1")

@@ -79,7 +79,7 @@ class ClipReader:
                 frames = square_pixels(to_bytes(np.stack(part)), stream.pixel_aspect)
                 del part
                 if start == 0 and count > 1 and stream.check_frames:
-                    stream.check_frames(frames)
+                    stream.notices += stream.check_frames(frames)
                 yield Clip.of(frames, self._describe(stream, start, count))
             check_size(*stream.size, count)
         self.info = self._describe(stream, 0, count)

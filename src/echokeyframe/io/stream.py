@@ -50,8 +50,8 @@ class Stream:
     tags: dict[str, str | None] = field(default_factory=dict)
     is_dicom: bool = False
     decodes_in_parallel: bool = False
-    check_frames: Callable[[Frames], None] | None = None
-    """Raises if the first frames show that the source is no cine, where its format cannot promise that."""
+    check_frames: Callable[[Frames], list[Notice]] | None = None
+    """Raises or warns if the first frames show that the source is no cine, where its format cannot promise that."""
 
 
 def check_sides(width: int, height: int) -> None:
