@@ -349,6 +349,13 @@ def test_an_upload_that_is_broken_off_is_deleted(url, upload_folder, monkeypatch
     wait_until(lambda: not files_in(upload_folder), seconds=20)
 
 
+def test_stalled_uploads_do_not_shut_other_visitors_out(url, monkeypatch):
+    monkeypatch.setattr(app, "_LONGEST_SILENCE_S", 0.1)
+    for connection in [begin_upload(url, "/editor/reel?name=a&model=compact") for _ in range(6)]:
+        assert json.load(connection.getresponse()) == {"problem": "The upload was broken off."}
+        connection.close()
+
+
 def test_stopping_the_demo_deletes_its_uploads_and_those_of_one_that_was_killed(loop, tmp_path):
     abandoned = tmp_path / "temporary/echokeyframe-uploads-old"
     abandoned.mkdir(parents=True)

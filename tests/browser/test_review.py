@@ -186,6 +186,17 @@ def test_only_this_machine_is_answered_and_only_with_the_tables_clips(table, tmp
     assert decided(table, "alice") == {}
 
 
+def test_a_format_1_table_opens_with_its_own_events(cine, tmp_path):
+    files.dicom(tmp_path / "IM0001", cine.frames)
+    header = "source,status,beat,n_beats,ed_frame,es_frame,n_frames,fps,timing,ed_frames,es_frames,run"
+    (table := tmp_path / "results.csv").write_text(f"{header}\nIM0001,ok,1,1,3,10,54,30,frame_time,3,10,r1\n")
+    with running(table, "alice", free_port()) as address:
+        clip = Worklist(open_table(table), "alice").place(Filters())["clip"]
+        facts, *pictures = map(json.loads, urllib.request.urlopen(f"{address}editor/clips/{clip}"))
+    assert facts["clip"]["marks"] == [{"type": "ED", "frame": 3}, {"type": "ES", "frame": 10}]
+    assert [picture["frame"] for picture in pictures] == list(range(54))
+
+
 def test_the_command_says_what_is_wrong(command, table, tmp_path):
     (tmp_path / "errors.jsonl").write_text(table.read_text().splitlines()[0] + "\n")
     with socket.create_server(("127.0.0.1", 0)) as taken:

@@ -28,6 +28,8 @@ _MAX_UPLOAD_BYTES = MAX_UPLOAD_MB * 2**20
 _AT_ONCE = 5
 """Each clip is held in memory while it is analysed, so further ones wait their turn."""
 _LONGEST_QUEUE = 50
+_LONGEST_SILENCE_S = 60
+"""A phone that loses its signal in mid-upload never says so, and must not keep its turn."""
 _PAGE = Path(__file__).with_name("static")
 _TOO_LARGE = f"The demo takes files of up to {MAX_UPLOAD_MB} MB. Use `echokeyframe detect` for larger ones."
 _WELCOME = f"""Drop a DICOM loop or a video here, or try an example, to find the end-diastole (ED) and end-systole \
@@ -138,13 +140,13 @@ def _routes(analyst: Analyst) -> FastAPI:
 
 async def _receive(request: Request) -> bytes:
     """An upload, straight into memory."""
-    received = io.BytesIO()
+    received, chunks = io.BytesIO(), request.stream()
     try:
-        async for chunk in request.stream():
+        while chunk := await asyncio.wait_for(anext(chunks, b""), _LONGEST_SILENCE_S):
             received.write(chunk)
             if received.tell() > _MAX_UPLOAD_BYTES:
                 raise EchoKeyframeError(_TOO_LARGE)
-    except ClientDisconnect:
+    except (ClientDisconnect, TimeoutError):
         raise EchoKeyframeError("The upload was broken off.") from None
     return received.getvalue()
 

@@ -58,7 +58,7 @@ def summarise(result: Result) -> Summary:
         trust=_trust(result),
         is_doubtful=result["needs_review"],
         notes=[*repeats, *result["warnings"]],
-        beats=[_beat_cells(number, beat) for number, beat in enumerate(result["beats"], 1)],
+        beats=[_beat_cells(index, beat, result["best_beat"]) for index, beat in enumerate(result["beats"])],
         gaps=[(first["frame"], second["frame"]) for first, second in neighbours if second["after_gap"]],
     )
 
@@ -85,6 +85,7 @@ def _trust(result: Result) -> str:
     return " · ".join(parts)
 
 
-def _beat_cells(number: int, beat: Beat) -> list[str]:
-    values = (number, beat["ed_frame"], beat["es_frame"], beat["systole_ms"], beat["cycle_ms"])
-    return [*("-" if value is None else f"{value:.0f}" for value in values), _RHYTHMS[beat["regular"]]]
+def _beat_cells(index: int, beat: Beat, best_beat: int | None) -> list[str]:
+    name = f"best: {index + 1}" if index == best_beat else f"{index + 1}"
+    values = (beat["ed_frame"], beat["es_frame"], beat["systole_ms"], beat["cycle_ms"])
+    return [name, *("-" if value is None else f"{value:.0f}" for value in values), _RHYTHMS[beat["regular"]]]

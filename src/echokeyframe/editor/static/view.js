@@ -35,7 +35,11 @@ export function drawFrame({ clip, reel, frame, marks, notice, fps, isPlaying, sh
   for (const kind of ["ED", "ES"]) {
     part(`verb-${kind}`).textContent = markToCorrect(marks, kind, frame, fps) ? "Move" : "Add";
   }
-  for (const thumbnail of part("keyframes").children) thumbnail.ariaCurrent = Number(thumbnail.value) === frame;
+  for (const thumbnail of part("keyframes").children) {
+    const isCurrent = Number(thumbnail.value) === frame;
+    thumbnail.ariaCurrent = isCurrent;
+    if (isCurrent && !isPlaying) keepThumbnailInView(thumbnail);
+  }
   place(part("cursor"), frame, clip);
   keepCursorInView();
 }
@@ -104,6 +108,13 @@ function keepCursorInView() {
   const box = timeline.getBoundingClientRect();
   const { left } = part("cursor").getBoundingClientRect();
   if (left < box.left || left > box.right) timeline.scrollLeft += left - (box.left + box.right) / 2;
+}
+
+/** Unlike `scrollIntoView`, this never scrolls the page, which on a phone would hide the picture. */
+function keepThumbnailInView(thumbnail) {
+  const list = thumbnail.parentElement;
+  const [box, { top, bottom }] = [list.getBoundingClientRect(), thumbnail.getBoundingClientRect()];
+  list.scrollTop += Math.min(top - box.top, 0) || Math.max(bottom - box.bottom, 0);
 }
 
 function paint(canvas, picture, width) {
