@@ -11,12 +11,11 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-import yaml
-from accelerate.state import AcceleratorState
 from gradio_client import Client, handle_file
 from playwright.sync_api import expect
 from support import files
-from support.common import TINY_CONFIGS, background, free_port, wait_for_port, wait_until
+from support.common import background, free_port, wait_for_port, wait_until
+from support.training import forget_accelerator, write_recipe
 
 from browser.tab import PHONE
 from echokeyframe.clip import Box
@@ -221,14 +220,14 @@ def test_downloads_are_trained_on(demo, open_known, loop, cine, command, tmp_pat
         (lung, [], True),
     ]
 
-    recipe = {"config": TINY_CONFIGS["compact"], "steps": 1, "batch_size": 2, "mixed_precision": "no"}
-    (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(recipe))
+    recipe = write_recipe(tmp_path, data=[], steps=1, batch_size=2)
     monkeypatch.setenv("ACCELERATE_USE_CPU", "true")
     try:
-        data = ["--data", labels[0], "--data", labels[1]]
-        status, printed = command("train", tmp_path / "recipe.yaml", *data, "--output", tmp_path / "run")
+        status, printed = command(
+            "train", recipe, "--data", labels[0], "--data", labels[1], "--output", tmp_path / "run"
+        )
     finally:
-        AcceleratorState._reset_state(reset_partial_state=True)
+        forget_accelerator()
     assert status == 0, printed
     assert (tmp_path / "run/model.safetensors").exists()
 
