@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from echokeyframe.clip import Clip
 from echokeyframe.detector import open_detector
@@ -19,7 +20,10 @@ class Analyst:
     """The models on offer. They run on the CPU: they are small, and Apple's GPU aborts if threads share it."""
 
     def __init__(self, extra_models: Sequence[str] = ()) -> None:
-        locations = {name: name for name in BUNDLED} | {f"yours: {name}": name for name in extra_models}
+        locations = {name: name for name in BUNDLED}
+        for place in extra_models:
+            short_name = f"yours: {Path(place).name}"
+            locations[f"yours: {place}" if short_name in locations else short_name] = place
         self.detectors = {name: open_detector(place, "cpu", usable_cores()) for name, place in locations.items()}
 
     def detect(self, name: str, data: bytes, model: str) -> Result:
