@@ -16,15 +16,17 @@ from pydicom.encaps import generate_frames
 from echokeyframe.benchmark.bench import Bench, Measurement
 from echokeyframe.benchmark.samples import FORMATS, FPS, live_clips, sample_frames, write_sample
 from echokeyframe.benchmark.timing import time_call
+from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.hub import BUNDLED
 from echokeyframe.io import write_dicom
 from echokeyframe.metrics import Comparison, summarize
 from echokeyframe.models import FrameOneConfig
 from echokeyframe.models.frameone.backbone import build_resnet
 from echokeyframe.pipeline import load
-from echokeyframe.simulation.ecg_trace import draw_trace
+from echokeyframe.simulation.ecg_trace import GREEN, draw_trace
 
 _LIVE_FPS = 50
+_USUAL_TRACE = {"display": "growing", "colour": GREEN, "baseline": 0.92, "amplitude": 0.05, "breathing": False}
 
 
 def models(bench: Bench) -> Iterator[Measurement]:
@@ -75,9 +77,11 @@ def _bare_decoder(file_format: str) -> tuple[str, Callable[[Path], object]]:
 
 
 def ecg(bench: Bench) -> Iterator[Measurement]:
-    count, width, height = (24, 320, 240) if bench.quick else (120, 800, 600)
+    count, width, height = (100, 320, 240) if bench.quick else (120, 800, 600)
     path, detect = bench.folder / "ecg.dcm", load(device="cpu")
-    write_dicom(path, draw_trace(sample_frames(count, width, height), range(0, count, FPS)), FPS)
+    write_dicom(path, draw_trace(sample_frames(count, width, height), range(8, count, FPS), **_USUAL_TRACE), FPS)
+    if not detect(path, ecg=True)["r_wave_frames"]:
+        raise EchoKeyframeError("The benchmark's ECG was not read, so its time would mean nothing.")
     with_ecg, without = time_call(partial(detect, path, ecg=True)), time_call(partial(detect, path))
     yield Measurement(f"JPEG DICOM with ecg=True, {count} frames of {width} x {height}", with_ecg, "without", without)
 

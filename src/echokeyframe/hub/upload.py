@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 from huggingface_hub import CommitInfo, HfApi, ModelCard
-from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, RevisionNotFoundError
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, RepositoryNotFoundError, RevisionNotFoundError
 from huggingface_hub.utils import httpx
 
 from echokeyframe.errors import EchoKeyframeError
@@ -90,8 +90,8 @@ def _update_card(api: HfApi, folder: Path, repo_id: str, revision: str | None, t
             try:
                 for name in (CONFIG_FILE, CARD_FILE):
                     api.hf_hub_download(repo_id, name, revision=revision, local_dir=published)
-            except (EntryNotFoundError, RevisionNotFoundError):
-                pass
+            except (EntryNotFoundError, RevisionNotFoundError, RepositoryNotFoundError):
+                pass  # Nothing has been pushed yet.
             else:
                 saved = read_saved_card(Path(published))
                 card = with_edits(card, saved) if saved and saved.is_edited else card
