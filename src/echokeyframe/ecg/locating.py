@@ -22,6 +22,8 @@ _LEAST_LENGTH = 24
 """Pixels of level line. A loop of one fast beat has little more."""
 _LINES_TRIED = 3
 """For each of colour and grey. Frames, rules and a respiration trace can all be longer than the ECG."""
+_PICTURES_OF_A_LOOP = 30
+"""Fewer pictures are not of a looped export, and are searched less."""
 _REACH = 0.13
 """The share of the picture's height that a trace can reach from its baseline."""
 _MARGIN = 0.025
@@ -50,7 +52,7 @@ def find_bands(pictures: Sequence[Frames], region: Box | None = None) -> Iterato
     # A growing trace is longest in the last picture, unless the export has just looped.
     views = [pictures[last], pictures[round(0.62 * last)], pictures[round(0.27 * last)]]
     tried: list[tuple[bool, int, int]] = []
-    for view in views:
+    for view in views[: 3 if len(pictures) >= _PICTURES_OF_A_LOOP else 2]:
         for coloured in (True, False):
             strength = _thin_colour(view) if coloured else _thin_light(view)
             lines = (line for line in _level_lines(strength, region) if _changes(views, pictures[0], *line))

@@ -13,9 +13,9 @@ _BATCH = 160
 """The pictures that are held and read at once, which bounds the memory."""
 _OVERLAP = 32
 """Pictures that each batch shares with the one before, so that every beat is whole in one of them."""
-_SPARSE_PICTURES = 14
-_MOST_STEP = 4
-"""A sparse reading takes at least so many pictures, and at least every fourth."""
+_SPARSE_PICTURES = 12
+_MOST_STEP = 5
+"""A sparse reading takes at least so many pictures, and at least every fifth."""
 _MOST_PIXELS = 1_000_000
 """A larger picture is halved. Its line is thicker in proportion."""
 _LIGHT_BACKGROUND = 170

@@ -32,6 +32,7 @@ _SHORT_PASS = 12
 _LEAST_TRAVEL = 20
 """Pixels, in the longest pass."""
 _CLEARLY_BETTER = 1.15
+_STILL_QUANTILE = 0.7
 
 
 class Pass(NamedTuple):
@@ -119,7 +120,7 @@ def _fronts(ink: Ink) -> Series:
 
 def _follow(evidence: Series, frames: Series, has_cursor: bool) -> Track | None:
     # What stays in one column, such as the trace's end or a still mark, is not "now".
-    evidence = evidence - np.quantile(evidence, 0.7, axis=0, method="lower").clip(0)
+    evidence = evidence - np.sort(evidence, axis=0)[int(_STILL_QUANTILE * (len(evidence) - 1))].clip(0)
     columns = evidence.argmax(1).astype(float)
     seen = np.flatnonzero(evidence.max(1) >= _LEAST_EVIDENCE)
     if len(seen) < _LEAST_PICTURES or not (speed := _usual_speed(columns[seen], frames[seen])):
