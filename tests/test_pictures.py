@@ -61,6 +61,14 @@ def test_a_frozen_screen_is_refused_though_its_clock_runs(change):
         plots.find_mask(frames, whole_screen(frames))
 
 
+def test_the_faint_end_of_a_dissolve_is_hidden_though_a_cut_parts_it_from_the_title(monkeypatch):
+    monkeypatch.setattr("echokeyframe.plots.mask.find_cuts", lambda frames: list(range(1, 13)))
+    clip = names.under_title(names.unnamed(heart()), np.random.default_rng(0), np.clip(1 - np.arange(36) / 16, 0, 1), 0)
+    name_left, tissue_kept = names.measure(clip, plots.find_mask(clip.frames, whole_screen(clip.frames)))
+    assert name_left == 0
+    assert tissue_kept > 0.95
+
+
 def test_a_name_is_found_in_any_colour_and_on_its_side():
     plain, named = names.unnamed(heart()), names.named(heart(), "across")
     blue = np.stack([plain.frames, plain.frames, named.frames], -1)

@@ -12,7 +12,8 @@ from support.studies import heart, manifest, write_loop
 
 from echokeyframe.tables import open_table
 
-QUICK = {"train": ["--set", "steps=2", "--set", "batch_size=2"], "detect": ["--workers", "1"]}
+SHORT_RUN = ["steps=2", "batch_size=2", "folds=0", "rehearsal.clips=2", "rehearsal.validation_clips=2", "validations=1"]
+QUICK = {"train": [f"--set={setting}" for setting in SHORT_RUN], "detect": ["--workers", "1"]}
 
 
 def write_studies(folder, starts):

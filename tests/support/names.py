@@ -123,7 +123,7 @@ def mostly_frozen(clip, rng):
     return noisy(Named(*(part[shown] for part in clip)), rng, 2)
 
 
-def _under_title(clip, rng, opacity, paper):
+def under_title(clip, rng, opacity, paper):
     shape = clip.frames.shape[1:]
     letters = lettering(shape, (0.15, 0.4), rng.choice([0.04, 0.06, 0.09])) | lettering(shape, (0.3, 0.6), 0.03)
     opacity = np.float32(opacity)[:, None, None]
@@ -136,16 +136,16 @@ def _under_title(clip, rng, opacity, paper):
 
 def dissolving(clip, rng):
     """A title card names the patient over the middle of the sector, and dissolves into the scan."""
-    held, steps = rng.choice([0, 4, 15]), rng.choice([6, 15])
+    held, steps = rng.choice([0, 4, 15]), rng.choice([6, 15, 22])
     clip = Named(*(part[np.arange(-held, len(part)) % len(part)] for part in clip))
     opacity = np.clip(1 - (np.arange(len(clip.frames)) - held) / steps, 0, 1)
-    return _under_title(clip, rng, opacity[:: rng.choice([1, -1])], rng.choice([0, 0, 60, 255]))
+    return under_title(clip, rng, opacity[:: rng.choice([1, -1])], rng.choice([0, 0, 60, 255]))
 
 
 def captioned(clip, rng):
     """A caption fades in and out over the running scan."""
     from_middle = np.abs(np.arange(len(clip.frames)) - len(clip.frames) // 2)
-    return _under_title(clip, rng, np.clip(2 - from_middle / 4, 0, 1), None)
+    return under_title(clip, rng, np.clip(2 - from_middle / 4, 0, 1), None)
 
 
 CHANGES = [

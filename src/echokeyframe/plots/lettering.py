@@ -52,6 +52,8 @@ _LIKE_THE_SCAN = 0.5
 _FADED_OUT = 0.015
 """The share of its full strength at which fading writing is under four grey levels."""
 _FADE_MARGIN_FRAMES = 2
+_LEAST_PASSING = 0.1
+"""Writing that comes and goes is stronger than usual by at least this share of its own strength."""
 
 
 class Caption(NamedTuple):
@@ -96,8 +98,25 @@ def find_captions(frames: Frames, sample: Sequence[int], where: Mask) -> list[Ca
             if not any(middle in known.frames and known.box.shared_area(box) == box.area for known in captions):
                 # A title may hold smaller writing than was found, so all of it is hidden.
                 hidden = Box(0, 0, *frames.shape[:0:-1]) if middle in titles else box
-                captions.append(Caption(hidden, _time_on_screen(box.cut(frames), middle)))
+                captions.append(Caption(hidden, _with_margin(_time_on_screen(box.cut(frames), middle))))
     return captions
+
+
+def find_title_remains(frames: Frames, cards: Sequence[int]) -> set[int]:
+    """The frames that keep a trace of the writing in `cards`, which are frames with no scan.
+
+    A cut can be found in the middle of a dissolve, and the rest of it is then too faint to be found alone.
+    """
+    remains: set[int] = set()
+    for card in sorted({*cards[::_CAPTION_FRAMES], *cards[-1:]}):
+        if card in remains:
+            continue
+        sharpness = _sharpness(frames[card], frames[card])
+        lines = _lines(sharpness, np.maximum(_FAINTEST_CAPTION, _least_to_stand_out(sharpness)))
+        for box in _boxes(_strokes(lines, sharpness, frames[card])):
+            shown = _time_on_screen(box.cut(frames), card)
+            remains.update(shown if set(cards).issuperset(shown) else _with_margin(shown))
+    return remains
 
 
 def _sharpness(first: NDArray, second: NDArray) -> Map:
@@ -183,10 +202,16 @@ def _time_on_screen(frames: Frames, clearest: int) -> range:
     template -= template.mean()
     strength = np.array([np.vdot(template, frame.astype(np.float32)) for frame in frames])
     strength -= _lower_quartile(strength)
+    if strength[clearest] < _LEAST_PASSING * np.vdot(template, template):
+        return range(clearest, clearest + 1)  # It is there all the time.
     gone = np.flatnonzero(strength < _FADED_OUT * strength[clearest])
     start = max(gone[gone < clearest], default=-1) + 1
     stop = min(gone[gone > clearest], default=len(frames))
-    return range(start - _FADE_MARGIN_FRAMES, stop + _FADE_MARGIN_FRAMES)
+    return range(start, stop)
+
+
+def _with_margin(frames: range) -> range:
+    return range(frames.start - _FADE_MARGIN_FRAMES, frames.stop + _FADE_MARGIN_FRAMES)
 
 
 def _lower_quartile(values: NDArray) -> NDArray:

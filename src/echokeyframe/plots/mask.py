@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from echokeyframe.clip import Box, Clip, ClipInfo, Frames
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.io import ClipReader, Source
-from echokeyframe.plots.lettering import Caption, find_captions, find_fixed_writing
+from echokeyframe.plots.lettering import Caption, find_captions, find_fixed_writing, find_title_remains
 from echokeyframe.plots.shake import Pose, find_poses, shaken, steadied
 from echokeyframe.plots.tissue import find_tissue
 from echokeyframe.preprocessing.scenes import find_cuts, split_scenes
@@ -77,11 +77,12 @@ class SectorMask:
     pixel_aspect: float
     """A source pixel's width over its height."""
     _scenes: list[_Scene]
+    _titled: set[int]
 
     def outline(self, index: int) -> NDArray[np.uint8]:
         """An array the size of `box`: 1 where this frame may be shown, and 0 elsewhere."""
-        scene = self._scenes[bisect_right(self._scenes, index, key=lambda scene: scene.start) - 1]
-        if not scene.views:
+        scene = _scene_at(self._scenes, index)
+        if not scene.views or index in self._titled:
             return np.zeros((self.box.height, self.box.width), np.uint8)
         allowed = np.minimum.reduce([view.outline(index - scene.origin) for view in scene.views])
         return self.box.cut(cv2.resize(allowed, self.clip.source_size, interpolation=cv2.INTER_NEAREST)[None])[0]
@@ -110,6 +111,7 @@ def find_mask(source: Source, result: Result) -> SectorMask:
     screens: list[Frames] = []
     thumbnails: list[Frames] = []
     scenes: list[_Scene] = []
+    titled: set[int] = set()
     reader = ClipReader(source, watch=lambda picture: screens.append(_as_examined(picture)))
     for number, part in enumerate(reader.parts(_PART_FRAMES)):
         width, height = part.source_size
@@ -122,11 +124,18 @@ def find_mask(source: Source, result: Result) -> SectorMask:
         frames = np.stack(screens or thumbnails)  # A `Clip` has only its thumbnails.
         examined = crop.scaled(frames.shape[2] / width, frames.shape[1] / height)
         scenes += _find_scenes(frames, np.stack(thumbnails), examined, start, origin)
+        cards = [index for index in range(len(frames)) if not _scene_at(scenes, origin + index).views]
+        if len(cards) < len(frames):
+            titled.update(origin + index for index in find_title_remains(frames, cards))
         del screens[:-_OVERLAP_FRAMES], thumbnails[:-_OVERLAP_FRAMES]
     if not any(scene.views for scene in scenes):
         raise NoSectorError(f"The sector cannot be told from the text around it, since {scenes[0].refusal}.")
     box = crop if result["crop"] else _box_around(scenes, part.source_size)
-    return SectorMask(reader.info, box, _pixel_aspect(part), scenes)
+    return SectorMask(reader.info, box, _pixel_aspect(part), scenes, titled)
+
+
+def _scene_at(scenes: list[_Scene], index: int) -> _Scene:
+    return scenes[bisect_right(scenes, index, key=lambda scene: scene.start) - 1]
 
 
 def _pixel_aspect(clip: Clip) -> float:
