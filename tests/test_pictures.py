@@ -49,7 +49,8 @@ def test_the_name_is_gone_and_the_heart_is_kept(change, writing):
     clip = spoiled(change, **WRITINGS[writing])
     name_left, tissue_kept = names.measure(clip, plots.find_mask(clip.frames, whole_screen(clip.frames)))
     assert name_left < 0.02
-    assert tissue_kept > (0.6 if change is names.captioned else 0.9)
+    # Writing that lies over the heart for long is blacked out in every frame.
+    assert tissue_kept > {names.captioned: 0.6, names.dissolving: 0.8}.get(change, 0.9)
 
 
 @pytest.mark.parametrize("change", FROZEN, ids=lambda change: change.__name__)
