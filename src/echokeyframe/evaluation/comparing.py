@@ -72,7 +72,7 @@ def _is_bare_name(text: str) -> bool:
 def _left_out(first: Labels, second: Labels, pairs: list[tuple[Label, Label]]) -> Counter[str]:
     """Each clip that is in no pair, counted once."""
     paired, real = {label.path for pair in pairs for label in pair}, RealPaths()
-    reasons = {}
+    reasons: dict[str, str] = {}
     for side, labels in (("A", first), ("B", second)):
         unpaired = (label for label in labels.clips if label.path not in paired)
         reasons |= {real(os.fspath(label.path)): f"it is only in {side}" for label in unpaired}

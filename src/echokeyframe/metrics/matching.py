@@ -142,7 +142,8 @@ def with_mean_cycle(clips: Sequence[Comparison]) -> list[Comparison]:
     The mean is over every labelled cycle or, in a set with one beat a clip, over each clip's estimate.
     """
     hearts = [clip for clip in clips if clip.has_heart]
-    cycles = [cycle for clip in hearts for cycle in clip.labelled_cycles] or [clip.cycle for clip in hearts]
+    labelled = [float(cycle) for clip in hearts for cycle in clip.labelled_cycles]
+    cycles = labelled or [clip.cycle for clip in hearts]
     mean = fmean(cycles) if cycles else None
     return [replace(clip, pairing_cycle=mean) for clip in clips]
 

@@ -35,6 +35,7 @@ def read_stored(records: Sequence[Record]) -> Stored:
     A cell that cannot be read is a conflict, not an exception, so that it costs only its own clip.
     """
     first = records[0]
+    listed: Record | None
     result = failed_result(as_text(first.cells["source"]), "Its row in the table cannot be read.")
     try:
         for record in records:
