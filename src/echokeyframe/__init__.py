@@ -6,13 +6,23 @@ from typing import Any as _Any
 import lazy_loader as _lazy
 from wrapt import register_post_import_hook as _after_import
 
+from echokeyframe.errors import EchoKeyframeError as _Error
 from echokeyframe.errors import require_extra as _require_extra
 
 __version__ = "0.1.0"
 
 # `__init__.pyi` lists the exports. Each is imported when it is first used.
-_export, __dir__, __all__ = _lazy.attach_stub(__name__, __file__)
+_export, _, __all__ = _lazy.attach_stub(__name__, __file__)
 _NEED_TRAIN_EXTRA = ("KeyframeMetric", "RESULT_FEATURES", "evaluate_model")
+
+
+def __dir__() -> list[str]:
+    """Only what can be imported here, since `help` asks for every name."""
+    try:
+        _require_extra("train")
+    except _Error:
+        return [name for name in __all__ if name not in _NEED_TRAIN_EXTRA]
+    return __all__
 
 
 def __getattr__(name: str) -> _Any:

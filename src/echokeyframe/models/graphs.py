@@ -11,7 +11,7 @@ import json
 import logging
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -57,8 +57,10 @@ def write_graph(model: "KeyframeModel", checkpoint: Checkpoint, reusable: Iterab
     """
     weights, network = read_weights(checkpoint), _network_key(model, checkpoint)
     for graph in _saved_graphs(reusable, network):
-        if _write_if_faithful(graph, model, checkpoint, weights):
-            return True
+        # A damaged graph must not stop a model being saved. ONNX Runtime's errors share no narrower base class.
+        with suppress(Exception):
+            if _write_if_faithful(graph, model, checkpoint, weights):
+                return True
     if not may_trace:
         return False
     graph = _trace(model)

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -131,7 +132,10 @@ class StoredModel(PreTrainedModel):
     ) -> None:
         """Write exactly what `push_to_hub` sends."""
         self._save(folder, repo_id, source_url, **({"max_shard_size": max_shard_size} if max_shard_size else {}))
-        self._write_graph(folder, may_trace=True)
+        try:
+            self._write_graph(folder, may_trace=True)
+        except EchoKeyframeError as error:
+            warnings.warn(f"{error} It is published with no graph, so the command will use torch.", stacklevel=2)
 
     def push_to_hub(  # type: ignore[override]
         self,
