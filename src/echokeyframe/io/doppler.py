@@ -142,7 +142,7 @@ def find_doppler(pictures: Sequence[Frames]) -> Doppler | None:
         return None
     colours = np.stack([cv2.cvtColor(picture, cv2.COLOR_RGB2YCrCb) for picture in pictures])
     changes = np.stack([_largest(cv2.absdiff(a, b)) > _MOVES for a, b in pairwise(colours)])
-    is_live = _among_motion(changes.any(0))
+    is_live = _among_motion(np.logical_or.reduce(changes))
     is_not_grey = np.stack([_solid(_off_map(picture, _GREY_MAP)) for picture in colours])
     if (is_not_grey.any(0) & is_live).mean() < _LEAST_AREA:
         return None
@@ -157,7 +157,7 @@ def find_doppler(pictures: Sequence[Frames]) -> Doppler | None:
         return None
 
     # Doppler may have swayed the first fit, so fit again outside its box.
-    is_tissue = is_live & ~_hull(is_odd.any(0))
+    is_tissue = is_live & ~_hull(np.logical_or.reduce(is_odd))
     tissue_map = _fit_map(colours[:, is_tissue])
     is_coloured = np.stack([_off_map(picture, tissue_map) > 0 for picture in colours]) & is_live
     is_lit = is_coloured | (is_live & (colours[..., 0] > _BRIGHT))

@@ -34,7 +34,8 @@ _PARALLEL_PIXELS = 200_000
 """A smaller frame decodes in less time than it takes to hand it to a thread."""
 _TIMING_FLAGS = ("gif_timing", "bad_frame_times")
 """Warnings that a given rate makes needless."""
-_Item, _Done = TypeVar("_Item"), TypeVar("_Done")
+_Item = TypeVar("_Item")
+_Done = TypeVar("_Done")
 
 
 class ClipReader:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -109,7 +110,7 @@ def _decompress(data: bytes, codec: str, form: Format) -> NDArray:
     import imagecodecs
 
     # A buffer for the header's size stops a frame that claims to be huge from being allocated.
-    room = np.empty(form.rows * form.columns * 3 * max(form.bits // 8, 2), np.uint8).data
+    room: Any = np.empty(form.rows * form.columns * 3 * max(form.bits // 8, 2), np.uint8).data
     try:
         if codec == "rle":
             return _run_length(imagecodecs.dicomrle_decode(data, f"<u{form.bits // 8}", out=room), form)
@@ -133,7 +134,7 @@ def _decompress(data: bytes, codec: str, form: Format) -> NDArray:
     return decoded.unpack(np.ascontiguousarray(samples).data.cast("B"))
 
 
-def _run_length(planes: bytes | memoryview, form: Format) -> NDArray:
+def _run_length(planes: bytes | bytearray, form: Format) -> NDArray:
     """Some writers pad each plane."""
     if len(planes) < form.frame_bytes or len(planes) > form.frame_bytes + form.samples * form.bits // 8:
         raise EchoKeyframeError("its frames are not of the size that its header says.")

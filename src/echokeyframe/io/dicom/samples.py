@@ -1,6 +1,7 @@
 """From a frame's bytes to its samples, through pydicom, and from samples to a picture."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import cv2
 import numpy as np
@@ -63,22 +64,20 @@ class Format:
     def unpack(self, data: bytes | memoryview) -> NDArray:
         """(rows, columns) or (rows, columns, 3), in the colour space that they were stored in."""
         syntax = uid.ExplicitVRBigEndian if self.is_big_endian else uid.ExplicitVRLittleEndian
-        samples, _ = get_decoder(syntax).as_array(
-            data,
-            raw=True,
-            validate=False,
-            view_only=not self.is_subsampled and self.bits_stored == self.bits,
-            pixel_keyword="PixelData",
-            number_of_frames=1,
-            rows=self.rows,
-            columns=self.columns,
-            samples_per_pixel=self.samples,
-            bits_allocated=self.bits,
-            bits_stored=self.bits_stored,
-            pixel_representation=int(self.is_signed),
-            planar_configuration=int(self.is_planar),
-            photometric_interpretation="YBR_FULL_422" if self.is_subsampled else "RGB",
-        )
+        options: dict[str, Any] = {
+            "view_only": not self.is_subsampled and self.bits_stored == self.bits,
+            "pixel_keyword": "PixelData",
+            "number_of_frames": 1,
+            "rows": self.rows,
+            "columns": self.columns,
+            "samples_per_pixel": self.samples,
+            "bits_allocated": self.bits,
+            "bits_stored": self.bits_stored,
+            "pixel_representation": int(self.is_signed),
+            "planar_configuration": int(self.is_planar),
+            "photometric_interpretation": "YBR_FULL_422" if self.is_subsampled else "RGB",
+        }
+        samples, _ = get_decoder(syntax).as_array(data, raw=True, validate=False, **options)
         return samples.astype(samples.dtype.newbyteorder("="), copy=False)
 
 

@@ -64,7 +64,7 @@ def _series_in(folder: Path, _changed_at: int) -> list[FrameSeries]:
 
 def _header_of_still(path: Path) -> Dataset | None:
     try:
-        header = pydicom.dcmread(path, stop_before_pixels=True, force=True, specific_tags=_KEYWORDS)  # type: ignore[arg-type]
+        header = pydicom.dcmread(path, stop_before_pixels=True, force=True, specific_tags=_KEYWORDS)
         is_still = (
             all(header.get(keyword) for keyword in ("SeriesInstanceUID", "Rows"))
             and not (numbers(header, "NumberOfFrames") > 1).any()
@@ -88,8 +88,8 @@ def _runs(group: dict[str, Dataset]) -> Iterator[FrameSeries]:
     else:
         return
 
-    pauses = [] if times is None else np.flatnonzero(np.abs(np.diff(times[order])) > _PAUSE_S) + 1
-    for run in np.split(order, pauses):
+    waits = np.zeros(0) if times is None else np.abs(np.diff(times[order]))
+    for run in np.split(order, np.flatnonzero(waits > _PAUSE_S) + 1):
         if len(run) < MIN_SERIES or (times is not None and np.ptp(times[run]) / (len(run) - 1) > _SLOWEST_STEP_S):
             continue
         times_s = times[run] - times[run[0]] if times is not None and advances(times[run]) else None
