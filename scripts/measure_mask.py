@@ -9,8 +9,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.io import read_pictures
-from echokeyframe.plots import NoSectorError, find_mask
+from echokeyframe.plots import find_mask
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import names
@@ -43,7 +44,7 @@ def main() -> None:
         clip = change(names.named(frames, place, height, style, str(font), clock=rng.random() < 0.4), rng)
         try:
             mask = find_mask(clip.frames, {"crop": [0, 0, *clip.frames.shape[:0:-1]]})
-        except NoSectorError:
+        except EchoKeyframeError:
             outcomes["frozen" if change in (names.frozen, names.frozen_and_shaky) else "live", "refused"] += 1
             continue
         left, kept = names.measure(clip, mask)
