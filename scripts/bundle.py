@@ -16,7 +16,7 @@ import yaml
 from measure_real_clips import card_figures
 
 import echokeyframe
-from echokeyframe.hub import BUNDLED, model_path
+from echokeyframe.hub import BUNDLED, DEFAULT_MODEL, model_path
 from echokeyframe.models import load_model
 
 ROOT = Path(__file__).parents[1]
@@ -32,7 +32,8 @@ def bundle(name: str, run: str, data: Path) -> None:
         # Traced anew, so that the graph gains whatever has made the network faster.
         model.export_onnx(staging, reuse=False)
         command = f"echokeyframe train hub_configs/{name}/recipe.yaml"
-        model.config.card = trained | {"command": command} | written | {"evaluations": card_figures(data, staging)}
+        figures = card_figures(data, staging, changes=name == DEFAULT_MODEL)
+        model.config.card = trained | {"command": command} | written | {"evaluations": figures}
         model.vouch_for_card()
         model.export_onnx(staging)
         model.card(name).save(Path(staging, "README.md"))

@@ -2,8 +2,8 @@
 
     python scripts/fit_confidence.py MODEL [--clips 3000]
 
-It prints `beat_weights` and `refusal_weights` for the model's config.json. The clips are longer than those of training,
-as real ones are, and include filmed, compressed, zoomed and unsteady ones.
+It prints three keys for the model's config.json. The clips are longer than those of training, as real ones are, and
+include filmed, compressed, zoomed and unsteady ones.
 """
 
 import argparse
@@ -19,8 +19,8 @@ from tqdm import trange
 from echokeyframe.beats import Keyframe
 from echokeyframe.detector import open_detector
 from echokeyframe.metrics import match_events
-from echokeyframe.simulation import NO_HEART, Cine, simulate
-from echokeyframe.simulation.noise import log_uniform
+from echokeyframe.simulation import NO_HEART, VIEW_SHARES, Cine, simulate
+from echokeyframe.simulation.noise import log_uniform, pick
 
 RIGHT_F1 = 0.8
 RIDGE = 0.05
@@ -31,9 +31,12 @@ def draw_clip(seed: int) -> tuple[Cine, float]:
     """A validation clip, and its frames a cycle."""
     rng = np.random.default_rng(seed)
     cycle = log_uniform(rng, 6, 60)
-    systole_only = rng.random() < 0.1 and cycle > 16
-    count = None if systole_only else int(np.clip(cycle * log_uniform(rng, 1, 6), 10, 140))
-    options = {"frames_per_cycle": cycle, "n_frames": count, "systole_only": systole_only}
+    systole_only = rng.random() < 0.2 and cycle > 16
+    count = None if systole_only else int(np.clip(cycle * log_uniform(rng, 1, 6), 10, 110))
+    view = pick(rng, VIEW_SHARES)
+    if systole_only and view == NO_HEART:
+        view = pick(rng, VIEW_SHARES)  # Other organs are seldom stored so briefly.
+    options = {"view": view, "frames_per_cycle": cycle, "n_frames": count, "systole_only": systole_only}
     return simulate(seed, size=112, split="validation", **options), cycle
 
 
@@ -69,14 +72,18 @@ def fit(cases: Sequence[tuple[Mapping[str, float], bool]]) -> dict[str, float]:
 
 def fit_confidence(model: str, clips: int) -> dict[str, dict[str, float]]:
     detector = open_detector(model)
-    cases: dict[str, list[tuple[Mapping[str, float], bool]]] = {"beat_weights": [], "refusal_weights": []}
+    detector.settings.heart_threshold = 0  # Beats that would be refused are cases too.
+    hearts, beats, refusals = [], [], []
     for seed in trange(clips, unit="clip", disable=None):
         cine, cycle = draw_clip(seed)
         (detection,) = detector.find([detector.load(cine.frames)])
-        if detection.evidence:
-            kind = "beat_weights" if detection.keyframes else "refusal_weights"
-            cases[kind].append((detection.evidence, is_right(cine, cycle, detection.keyframes)))
-    return {kind: fit(some) for kind, some in cases.items()}
+        case = (detection.evidence, is_right(cine, cycle, detection.keyframes))
+        if detection.keyframes:
+            beats.append(case)
+            hearts.append((detection.evidence, cine.view != NO_HEART))
+        elif detection.evidence:
+            refusals.append(case)
+    return {"beat_weights": fit(beats), "heart_weights": fit(hearts), "refusal_weights": fit(refusals)}
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
     python scripts/measure_real_clips.py DATA [--model compact] [--changes]
 
-DATA holds clips.jsonl, hard.jsonl, their clips, score.py and trust.py. The figures in the docs and cards come from here.
+DATA holds clips.jsonl, hard.jsonl, their clips, score.py and trust.py. It gives the cards' figures.
 """
 
 import argparse
@@ -41,8 +41,12 @@ METHOD = (
     "Measured by `scripts/measure_real_clips.py` on real clips from many scanners, none of which was trained on. "
     "**They guided the design**, so expect less on new ones. The CAMUS clips were labelled by the CAMUS cardiologists, "
     "and the fetal clips from 4D scans by the FeEcho4D authors' contours. All the others are model-labelled. "
-    "Events are matched one to one within a tenth of the cycle, and F1 is the mean over clips. A result is wrong if its "
-    "F1 is under 0.8, or if it gives beats where there is no heart. Errors are in frames."
+    "Events are matched one to one within a tenth of the cycle, and F1 is the mean over clips. A result is wrong if "
+    "its F1 is under 0.8, or if it gives beats where there is no heart. Errors are in frames."
+)
+ECG_METHOD = (
+    "The real clips with beats and a readable ECG. An ED agrees if an R wave is within a tenth of a cycle. "
+    "No label is used."
 )
 CHANGES_METHOD = "The shorter real hearts, changed in made-up ways, and scored against the same labels."
 
@@ -167,9 +171,8 @@ def card_figures(data: Path, model: str, changes: bool = False) -> list[Evaluati
         evaluations.append(
             Evaluation(dataset="Real clips, changed", method=CHANGES_METHOD, metrics=metrics, tables=[table])
         )
-        method = "The real clips with beats and a readable ECG. An ED agrees if an R wave is within a tenth of a cycle. No label is used."
         metrics = ecg_figures(judge(data, model, ecg=True))
-        evaluations.append(Evaluation(dataset="Real clips, against their ECG", method=method, metrics=metrics))
+        evaluations.append(Evaluation(dataset="Real clips, against their ECG", method=ECG_METHOD, metrics=metrics))
     return evaluations
 
 

@@ -22,13 +22,22 @@ _COARSE_CYCLE = 8
 """In frames. Below this, one frame is more than the tolerance."""
 
 
-def beat_evidence(keyframes: Sequence[Keyframe], curves: Curves, other_looks: Sequence[Sequence[Keyframe]]) -> Evidence:
-    """Signs about events that were found in `curves`. `other_looks` holds those of each look at the clip alone."""
+def beat_evidence(
+    keyframes: Sequence[Keyframe], curves: Curves, other_looks: Sequence[Sequence[Keyframe]], least_heart: float
+) -> Evidence:
+    """Signs about events that were found in `curves`, which blend one or more looks at a clip.
+
+    Args:
+        other_looks: the events of each look alone, if there are several.
+        least_heart: the lowest of the looks' chances of a heart.
+    """
     count = len(curves["heart"])
     cycle = cycle_length(keyframes) or 2 * count
     scores = [keyframe.score for keyframe in keyframes]
     return {
         "heart": float(log_odds(float(curves["heart"].mean()), _SUREST_HEART)),
+        "least_heart": float(log_odds(least_heart, _SUREST_HEART)),
+        "shortness": 1 / math.sqrt(count),
         "mean_score": fmean(scores),
         "low_score": float(np.percentile(scores, 20)),
         "systole_misfit": _systole_misfit(keyframes, curves),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from echokeyframe.beats import Keyframe, cycle_length
 from echokeyframe.clip import VIEWS, Frames
@@ -17,17 +18,34 @@ from echokeyframe.windows import resample
 
 FRAME_CURVES = ("phase", "systole", "ed", "es", "heart")
 
+# For a checkpoint whose config has no weights of its own. `scripts/fit_confidence.py` fitted them on simulated clips.
 _BEAT_WEIGHTS = {
-    "bias": 0.0,
-    "heart": 0.3,
-    "mean_score": 3.0,
-    "low_score": 2.0,
-    "systole_misfit": -8.0,
-    "unused_heat": -3.0,
-    "irregularity": -2.0,
-    "few_events": -1.0,
-    "coarseness": 0.0,
-    "disagreement": -3.0,
+    "bias": 0.31,
+    "heart": 0.04,
+    "least_heart": 0.2,
+    "shortness": -0.57,
+    "mean_score": 2.85,
+    "low_score": 2.17,
+    "systole_misfit": -4.79,
+    "unused_heat": -3.92,
+    "irregularity": -1.92,
+    "few_events": -2.25,
+    "coarseness": -0.96,
+    "disagreement": -1.2,
+}
+_HEART_WEIGHTS = {
+    "bias": -0.47,
+    "heart": 0.32,
+    "least_heart": 0.36,
+    "shortness": 1.07,
+    "mean_score": 2.7,
+    "low_score": 1.38,
+    "systole_misfit": -0.87,
+    "unused_heat": 0.46,
+    "irregularity": 0.7,
+    "few_events": -1.89,
+    "coarseness": 0.25,
+    "disagreement": -1.76,
 }
 _REFUSAL_WEIGHTS = {"bias": 0.5, "heart": -0.5, "most_heart": -0.4, "shortness": 0.0}
 
@@ -35,6 +53,12 @@ _BEYOND_DOUBT = 0.97
 """A first look with this confidence is the only one."""
 _ZOOM = 1.22
 """It hides the edges that steadying bares, and enlarges a heart that a shaking picture made hard to frame."""
+_LONGEST_HALF_BEAT = 26
+"""In frames."""
+_LONGEST_UNSURE_REFUSAL, _SUREST_SHORT_REFUSAL = 20, 0.6
+"""Half a beat of a failing heart looks like a drifting probe, and in an archive a loop this short is mostly a heart."""
+_FEWEST_PICKS = 6
+"""The shortest clips of training."""
 _SLOW_STRIDES = (3, 8)
 """These bring a beat of up to about 500 frames into the range that the network was trained on."""
 _FEWEST_SLOW_FRAMES = 13
@@ -61,6 +85,10 @@ class CompactSettings(Settings):
     """The chance that a view needs, to be given. The apical views count together, and the likeliest is given."""
     beat_weights: dict[str, float] = field(default_factory=_BEAT_WEIGHTS.copy)
     """These turn the signs of `decoding.evidence` into the confidence of a result with beats."""
+    heart_weights: dict[str, float] = field(default_factory=_HEART_WEIGHTS.copy)
+    """And these, into the chance that the beats are a heart's at all."""
+    heart_threshold: float = 0.5
+    """With less chance than this, the clip is refused."""
     refusal_weights: dict[str, float] = field(default_factory=_REFUSAL_WEIGHTS.copy)
 
     def find_events(self, frames: Frames, fps: float | None) -> Passes[Detection]:
@@ -84,32 +112,42 @@ class CompactSettings(Settings):
         if detection.confidence >= _BEYOND_DOUBT or not self.mirrored_window:
             return detection
         looks.append((yield steadied(frames, _ZOOM)[..., ::-1]))
+        if len(frames) <= _LONGEST_HALF_BEAT:
+            # A weak half beat hardly moves from frame to frame, and shows better with its steps doubled.
+            picks, pictures = _every_nth(frames, 2)
+            looks.append(_stretched((yield pictures), picks, len(frames)))
         return self._judge(looks)
 
     def _slow_look(self, frames: Frames, stride: int, first: Detection, longest_cycle: int) -> Passes[Detection]:
         """A beat of many frames barely changes from one to the next, and is clearer at a lower rate."""
-        count = len(frames)
-        picks = np.linspace(0, count - 1, count // stride + 1).round().astype(int)
-        slow = yield from self._look(frames[picks])
+        picks, pictures = _every_nth(frames, stride)
+        slow = yield from self._look(pictures)
         is_slow = stride * (cycle_length(slow.keyframes) or 0) > _SHORTEST_SLOW_CYCLE * longest_cycle
         is_better = not first.keyframes or slow.confidence > first.confidence
         if not (is_slow and is_better and slow.curves["heart"].mean() > _SUREST_SLOW_HEART):
             return first
-        curves = {name: resample(curve, picks, count) for name, curve in slow.curves.items()}
+        curves = _stretched(slow.curves, picks, len(frames))
         keyframes = _keyframes(curves)
         return replace(slow, keyframes=keyframes, curves=curves) if keyframes else first
 
     def _judge(self, looks: Sequence[Curves]) -> Detection:
-        """The events of the looks' mean curves, and how far to trust them."""
-        curves = {name: np.mean([look[name] for look in looks], axis=0) for name in looks[0]}
-        keyframes = _keyframes(curves)
-        if keyframes:
-            alone = [_keyframes(look) for look in looks] if len(looks) > 1 else []
-            evidence, weights = beat_evidence(keyframes, curves, alone), self.beat_weights
-        else:
-            evidence, weights = refusal_evidence(curves), self.refusal_weights
+        """The events of the looks' blended curves, and how far to trust them."""
+        curves = _blend(looks)
         shown = {name: curves[name] for name in FRAME_CURVES}
-        return Detection(keyframes, shown, self._view(curves), confidence=chance(evidence, weights), evidence=evidence)
+        keyframes = _keyframes(curves)
+        if not keyframes:
+            evidence = refusal_evidence(curves)
+            confidence = chance(evidence, self.refusal_weights)
+            if len(curves["heart"]) <= _LONGEST_UNSURE_REFUSAL:
+                confidence = min(confidence, _SUREST_SHORT_REFUSAL)
+            return Detection([], shown, confidence=confidence, evidence=evidence)
+        alone = [_keyframes(look) for look in looks] if len(looks) > 1 else []
+        evidence = beat_evidence(keyframes, curves, alone, min(float(look["heart"].mean()) for look in looks))
+        is_heart = chance(evidence, self.heart_weights)
+        if is_heart < self.heart_threshold:
+            return Detection([], shown, confidence=1 - is_heart, evidence=evidence)
+        confidence = chance(evidence, self.beat_weights)
+        return Detection(keyframes, shown, self._view(curves), confidence=confidence, evidence=evidence)
 
     def _view(self, curves: Curves) -> str | None:
         mean = np.average(curves["view"], axis=0, weights=curves["heart"] + 1e-6)
@@ -119,6 +157,25 @@ class CompactSettings(Settings):
         totals = {group: sum(chances[view] for view in group) for group in groups}
         group = max(totals, key=totals.__getitem__)
         return max(group, key=chances.__getitem__) if totals[group] >= self.view_threshold else None
+
+
+def _blend(looks: Sequence[Curves]) -> Curves:
+    """A look counts for more where it is surer of a heart and of systole. Steadying, say, can hide a weak beat."""
+    clarity = np.array([np.abs(look["systole"] - 0.5).mean() * look["heart"].mean() for look in looks])
+    shares = np.square(clarity + 1e-3) / np.square(clarity + 1e-3).sum()
+    return {name: np.einsum("l,l...->...", shares, np.stack([look[name] for look in looks])) for name in looks[0]}
+
+
+def _every_nth(frames: Frames, stride: int) -> tuple[NDArray[np.int_], Frames]:
+    """Frames from the first to the last, each averaged with its neighbours to lessen noise, and their places."""
+    last = len(frames) - 1
+    picks = np.linspace(0, last, min(max(len(frames) // stride + 1, _FEWEST_PICKS), len(frames))).round().astype(int)
+    before, after = frames[np.maximum(picks - 1, 0)], frames[np.minimum(picks + 1, last)]
+    return picks, ((2 * frames[picks].astype(np.uint16) + before + after) // 4).astype(np.uint8)
+
+
+def _stretched(curves: Curves, picks: NDArray[np.int_], n_frames: int) -> Curves:
+    return {name: resample(curve, picks, n_frames) for name, curve in curves.items()}
 
 
 def _keyframes(curves: Curves) -> list[Keyframe]:

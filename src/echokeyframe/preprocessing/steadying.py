@@ -11,7 +11,7 @@ _SIDE = 32
 _ROUNDS = 2
 """One round undershoots a large step, and a second takes up what is left."""
 _DRIFT_FRAMES = 121
-"""Motion slower than this many frames is left in, so that errors cannot add up and carry the heart out of the picture."""
+"""Motion slower than this many frames is left in, so that errors cannot add up and carry the heart away."""
 
 
 def steadied(frames: Frames, zoom: float = 1.0) -> Frames:

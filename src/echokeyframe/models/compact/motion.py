@@ -23,7 +23,7 @@ def _unit_rms(values: Tensor) -> Tensor:
 
 def _pool(values: Tensor, factor: int) -> Tensor:
     """Sums over blocks of `factor` pixels a side, a power of two."""
-    # On single-channel frames, ONNX Runtime pools twice as fast as it adds strided views, and torch the other way round.
+    # ONNX Runtime pools these twice as fast as it adds strided views, and torch is the other way round.
     if torch.compiler.is_exporting():
         return F.avg_pool2d(values, factor) * factor**2
     for _ in range(factor.bit_length() - 1):
