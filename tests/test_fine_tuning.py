@@ -123,6 +123,14 @@ def test_ed_only_labels_gain_the_models_own_es(detect, examples):
     assert np.median(errors) < 1.5
 
 
+def test_a_gap_that_may_hide_an_r_wave_stays_unlabelled(detect, examples, monkeypatch):
+    found = Comparison([], [], [], predicted_es=[1, 3, 8, 17, 19, 27, 43], n_frames=48)
+    monkeypatch.setattr("echokeyframe.training.conventions.compare", lambda model, example: found)
+    one = examples.spread(1)
+    r_waves = replace(one[0].labelling, ed=np.array([5.0, 14, 23, 41]), es=np.empty(0), complete=False)
+    assert with_both_kinds(detect.model, one.relabelled([r_waves]))[0].labelling.es.tolist() == [3, 8, 43]
+
+
 def trial(errors_before, errors_after, patients=None):
     def clip(error):
         return Comparison([10, 50], [26, 66], [10 + error, 50 + error], [26, 66], n_frames=80, complete=True)

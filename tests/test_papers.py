@@ -1,6 +1,7 @@
 """The papers' recipes run the papers' experiments, and `reproduce` lays out their tables."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -107,7 +108,7 @@ def test_the_papers_models_always_answer_and_the_bundled_ones_do_not(paper):
     curves = {"phase": 0.3 + noise[:, 0] / 100, "trajectory": noise, "toward_es": np.ones((60, 2))}
     as_published, bundled = settings(f"{paper}-paper"), settings(paper)
     assert {event.type for event in as_published.decode(curves, 50).keyframes} == {"ED", "ES"}
-    assert len(bundled.decode(curves, 50).keyframes) < 2
+    assert len(replace(as_published, always_answer=False).decode(curves, 50).keyframes) < 2
     assert (as_published.needs_gate, bundled.needs_gate) == (False, True)
 
 

@@ -1,6 +1,7 @@
 summary: >-
   **These are not the paper's weights.** It is a narrow version at 64 px, trained with the full loss on drawn hearts,
   with the departures that its config switches on. The bundled `compact` model is more accurate.
+license: apache-2.0
 limits:
   - It has seen only hearts. The package asks the `compact` model whether one is beating.
   - It has seen no real video in training.

@@ -1,6 +1,7 @@
 summary: >-
   **These are not the paper's weights.** It is a narrow version at 32 px, trained with no labels on drawn hearts, with
   equation 2 and the departures that its config switches on. The bundled `compact` model is more accurate.
+license: apache-2.0
 limits:
   - It cannot tell a heart from anything else that moves. The package asks the `compact` model whether one is beating.
   - It takes the ventricle to be nearer the probe than the atria, so on TEE it may swap ED and ES.

@@ -6,6 +6,7 @@ pull against the very convention that a lab is teaching. So their labels are mov
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ _LARGEST_SHIFT = 0.25
 """As a share of the cycle. An event that is further from its label is a mistake, and not a convention."""
 _SMALLEST_SHIFT = 0.025
 """About a frame at 50 fps. Rounding to frames, and the model's own bias on a new scanner, are as large."""
+_LONGEST_GAP = 1.6
+"""In the clip's median cycles."""
 
 
 class Shift(NamedTuple):
@@ -69,14 +72,15 @@ def with_both_kinds(model: KeyframeModel, examples: ExampleSet) -> ExampleSet:
 def _one_in_each_gap(labels: NDArray, found: Sequence[int]) -> NDArray:
     """The events that stand alone between two labels, and the nearest beyond each end.
 
-    Two in one gap mean that a label is missing there or that the model is wrong, so that gap stays unlabelled.
+    A long gap, or one with two events, may hide a beat that has no label. It gets no event, and so stays unlabelled.
     """
     events = np.setdiff1d(found, labels).astype(float)
-    gaps = np.searchsorted(labels, events)
-    before, after = events[gaps == 0], events[gaps == len(labels)]
-    is_alone = np.bincount(gaps, minlength=1)[gaps] == 1
-    between = events[is_alone & (gaps > 0) & (gaps < len(labels))]
-    return np.concatenate([before[-1:], between, after[:1]])
+    chosen = [*events[events < labels[0]][-1:], *events[events > labels[-1]][:1]]
+    for start, end in pairwise(labels):
+        inside = events[(start < events) & (events < end)]
+        if len(inside) == 1 and end - start <= _LONGEST_GAP * np.median(np.diff(labels)):
+            chosen.append(inside[0])
+    return np.sort(chosen)
 
 
 def _lateness(labels: Sequence[int], predicted: Sequence[int], clip: Comparison) -> float | None:

@@ -34,6 +34,7 @@ class FineTuning:
         self.learner = copy.deepcopy(start)
         self.learner.config.card = planned_card(recipe, start.config.card or {}) | {"verdict": _UNFINISHED}
         self.has_enough_held_out = len(set(data.held_out.patients)) >= ENOUGH_PATIENTS
+        self.keeps_last = bool(recipe.folds) and not self.has_enough_held_out
 
     def run(self) -> list[dict[str, Any]]:
         """Train, judge, and leave the better model in the folder. Returns the log, which ends with the verdict."""
@@ -68,8 +69,7 @@ class FineTuning:
             rehearsal = shifted(self._simulated_as_start_sees_it.in_split("train"), shift)
         elif self.data.simulated:
             rehearsal = self.data.simulated.in_split("train").without_labels()
-        keeps_last = bool(self.recipe.folds) and not self.has_enough_held_out
-        return Task(title, with_both_kinds(self.start, train), held_out, rehearsal, keeps_last), shift
+        return Task(title, with_both_kinds(self.start, train), held_out, rehearsal, self.keeps_last), shift
 
     @cached_property
     def _simulated_as_start_sees_it(self) -> ExampleSet:
@@ -108,7 +108,7 @@ class FineTuning:
         if crossed.patients:
             method = "each judged by a model that was tuned without it"
         elif own.patients:
-            method = "held out of training, and used to choose the checkpoint"
+            method = "held out of training" if self.keeps_last else "held out, and used to choose the checkpoint"
         else:
             method = "No labelled patient was kept out of training, so nothing shows whether it helped."
         return judge(own, other_hearts, method)
