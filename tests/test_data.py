@@ -263,7 +263,7 @@ class TestCache:
         assert file.read_bytes() == sound
 
 
-def test_several_processes_prepare_what_one_does(tmp_path, monkeypatch):
+def test_several_threads_prepare_what_one_does(tmp_path, monkeypatch):
     monkeypatch.setattr("echokeyframe.data.cache._ROWS_IN_A_FILE", 2)
     rows, _ = load_sources([SimulatedSource(clips=5, validation_clips=0, size=64, frames=(8, 10))], tmp_path)
     one, two = (prepare_examples(rows, Preprocessing(32), tmp_path / str(count), count) for count in (1, 2))

@@ -22,12 +22,11 @@ from echokeyframe.data.example_set import STORED_FEATURES, ExampleSet, Member, s
 from echokeyframe.data.labelling import Example, read_row, reason_for
 from echokeyframe.data.schema import Row, row_path
 from echokeyframe.errors import EchoKeyframeError
-from echokeyframe.parallel import WorkerPool
 from echokeyframe.preprocessing import Preprocessing, prepare
 from echokeyframe.preprocessing.frames import MIN_PICTURES
 
 _ROWS_IN_A_FILE = 64
-"""A stopped run loses at most this many clips' work in each process."""
+"""A stopped run loses at most this many clips' work in each thread."""
 _CODE_THAT_SHAPES_EXAMPLES = (
     "clip.py",
     "io/**/*.py",
@@ -53,13 +52,13 @@ def prepare_examples(rows: Dataset, settings: Preprocessing, folder: Path, worke
         rows: at least one, in the schema of `echokeyframe.data.schema`.
         settings: a model's `config.preprocessing`.
         folder: the cache. It holds pictures of the clips, so it is patient data.
-        workers: the most processes to prepare with. With more than one, a script needs a `__main__` guard.
+        workers: threads to prepare with.
     """
     listed = rows.to_list()
     groups = [listed[start : start + _ROWS_IN_A_FILE] for start in range(0, len(listed), _ROWS_IN_A_FILE)]
     folder.mkdir(parents=True, exist_ok=True)
-    workers = min(workers, len(groups))
-    pool = WorkerPool(workers) if workers > 1 else ThreadPoolExecutor(1)
+    # Decoders and OpenCV work outside Python's lock. Processes would need a `__main__` guard in every caller's script.
+    pool = ThreadPoolExecutor(workers)
     try:
         made = pool.map(partial(_cached_file, settings=settings, folder=folder), groups)
         files = list(tqdm(made, "Preparing clips", len(groups), unit="file", leave=False, disable=None))

@@ -15,9 +15,9 @@ _UNKNOWN_VIEW = -1
 
 
 class Sampling(BaseModel, extra="forbid"):
-    window: int = Field(64, ge=2)
+    window: int = Field(default=64, ge=2)
     """Frames given to the model. A batch of shorter clips is cut to its shortest, unless windows are filled."""
-    strides: list[PositiveInt] = Field([1], min_length=1)
+    strides: list[PositiveInt] = Field(default=[1], min_length=1)
     """One of these is the step between a window's frames, where the clip is long enough."""
     fill: bool = False
     """Play a clip that is too short back and forth, so that every window is whole. The added frames have no labels."""

@@ -58,7 +58,7 @@ class Rows:
             "es_frames": sorted(es),
             "complete": False,
         } | columns
-        row["patient"] = _storable(row.get("patient") or str(path))
+        row["patient"] = _storable(columns.get("patient") or str(path))
         return self.kept.append(dict.fromkeys(FEATURES) | row)
 
     def skip(self, reason: str) -> None:

@@ -76,6 +76,7 @@ def _measure_rhythm(events: _Events, complete: bool) -> _Rhythm:
     gaps = np.diff(events.times)
     from_ed, to_ed = events.is_ed[:-1], events.is_ed[1:]
     is_systole, is_diastole = from_ed & ~to_ed, ~from_ed & to_ed
+    systole: float
     if is_systole.any():
         if not complete:
             is_systole &= gaps <= _LONGEST_SYSTOLE * gaps[is_systole].min()

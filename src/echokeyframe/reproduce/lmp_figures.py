@@ -58,7 +58,7 @@ def draw_motion_axes(trace: Trace) -> Figure:
     combined, *single = _decode(trace, np.stack(list(paths.values())))
 
     figure = Figure(figsize=(12, 5), layout="constrained")
-    left, right = figure.subfigures(1, 2, width_ratios=(1, 1.8))
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(1, 1.8))[0]
     plane = _motion_plane(left.subplots(), trace, "(a) Three paths from ED to ES")
     for (name, path), colour in zip(paths.items(), ("tab:red", "tab:blue", "tab:orange"), strict=True):
         plane.plot(*path.T[:2], "o-", color=colour, label=name)

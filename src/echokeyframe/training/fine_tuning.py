@@ -32,7 +32,7 @@ class FineTuning:
         self.accelerator = folder.accelerator
         self.start = start.to(self.accelerator.device)
         self.learner = copy.deepcopy(start)
-        self.learner.config.card = planned_card(recipe, start.config.card or {}) | {"verdict": _UNFINISHED}
+        self.learner.config.card = planned_card(recipe, start) | {"verdict": _UNFINISHED}
         self.has_enough_held_out = len(set(data.held_out.patients)) >= ENOUGH_PATIENTS
         self.keeps_last = bool(recipe.folds) and not self.has_enough_held_out
 

@@ -36,7 +36,7 @@ _FINE_TUNING_DEFAULTS = {
 class Rehearsal(SimulatedSource):
     """Simulated clips that are mixed into fine-tuning, so that the model keeps what it knew."""
 
-    share: float = Field(0.5, ge=0, lt=1)
+    share: float = Field(default=0.5, ge=0, lt=1)
     """Of the batches. 0 turns rehearsal off."""
     clips: PositiveInt = 600
     validation_clips: PositiveInt = 100
@@ -57,7 +57,7 @@ class Recipe(BaseModel, extra="forbid"):
     """For a kind of source, the views to keep of it, wherever the source is named."""
     only_views: list[str] | None = None
     """Of all sources, train and validate on the clips of these views alone."""
-    validation_share: float = Field(0.1, ge=0, lt=1)
+    validation_share: float = Field(default=0.1, ge=0, lt=1)
     folds: NonNegativeInt = 3
     """Of the cross-validation that judges fine-tuning where too few patients can be held out. 0 turns it off."""
     rehearsal: Rehearsal = Rehearsal()
@@ -74,11 +74,11 @@ class Recipe(BaseModel, extra="forbid"):
     accumulation: PositiveInt = 1
     optimizer: Literal["adam", "adamw", "muon"] = "adamw"
     learning_rate: PositiveFloat = 2e-4
-    weight_decay: float = Field(0.0, ge=0)
+    weight_decay: float = Field(default=0.0, ge=0)
     schedule: Literal["constant", "linear", "cosine"] = "cosine"
-    warmup_share: float = Field(0.03, ge=0, lt=1)
+    warmup_share: float = Field(default=0.03, ge=0, lt=1)
     max_gradient_norm: PositiveFloat | None = 2.0
-    freeze_norm_after: float = Field(1.0, ge=0, le=1)
+    freeze_norm_after: float = Field(default=1.0, ge=0, le=1)
     """The share of the run after which batch norm keeps its statistics."""
     seed: NonNegativeInt = 0
 

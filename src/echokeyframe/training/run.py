@@ -51,7 +51,7 @@ def train(recipe: Recipe, output: str | os.PathLike) -> list[dict[str, Any]]:
     if recipe.is_fine_tuning:
         log = FineTuning(recipe, start, data, folder, identity).run()
     else:
-        start.config.card = planned_card(recipe, start.config.card or {})
+        start.config.card = planned_card(recipe, start)
         log = Loop(recipe, start, Task("Training", data.train, data.held_out), folder, identity).run()
     finish_trackers(accelerator)
     if recipe.onnx:

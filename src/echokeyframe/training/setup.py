@@ -4,7 +4,6 @@ import dataclasses
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 from datasets import Dataset
@@ -15,7 +14,7 @@ from echokeyframe.data.example_set import ExampleSet
 from echokeyframe.data.schema import FEATURES, Row, has_labels
 from echokeyframe.data.sources import describe_skipped, load_sources
 from echokeyframe.errors import EchoKeyframeError
-from echokeyframe.hub import CAMUS_LICENSE
+from echokeyframe.hub import CAMUS_LICENSE, CardFacts
 from echokeyframe.io import usable_cores
 from echokeyframe.models import MODELS, FrameOneModel, KeyframeModel, load_model
 from echokeyframe.training.recipe import Recipe
@@ -53,8 +52,9 @@ def build_model(recipe: Recipe) -> KeyframeModel:
     return model.eval()
 
 
-def planned_card(recipe: Recipe, inherited: dict[str, Any]) -> dict[str, Any]:
+def planned_card(recipe: Recipe, start: KeyframeModel) -> CardFacts:
     """What is known of the trained model before training. It names no path, since it may be published."""
+    inherited = start.config.card or CardFacts()
     sources = [*recipe.data, recipe.rehearsal] if recipe.rehearses else recipe.data
     return {
         "license": CAMUS_LICENSE if any(source.uses_camus for source in sources) else inherited.get("license"),
