@@ -131,6 +131,15 @@ def test_reads_a_trace_that_grows_and_then_scrolls(sector):
     assert_near(read(scrolling), R_WAVES)
 
 
+def test_a_scrolling_trace_is_timed_by_a_still_cursor_but_not_by_a_box(sector):
+    frames = traced(sector, display="scrolling", cycle_width=0.21)
+    # The trace moves 6 pixels a frame, so it reaches this column 4 frames after its right end.
+    frames[:, 202:221, 336] = 255
+    assert_near(read(frames), np.add(R_WAVES, 4))
+    frames[:, 100:221, 336] = 255
+    assert read(frames) is None
+
+
 def test_reading_the_ecg_leaves_the_events_alone(detect, cine):
     frames = draw_trace(np.pad(cine.frames, ((0, 0), (0, 50), (70, 70))), (9, 27, 45), **PLAIN, display="growing")
     plain, checked = detect(frames, fps=24), detect(frames, fps=24, ecg=True)

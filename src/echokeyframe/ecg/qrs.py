@@ -36,7 +36,7 @@ _SOME_MESS, _MOST_MESS = 0.15, 0.3
 """A clean beat has next to none, and text or a colour box across it gives about 1."""
 _LEAST_STROKE, _MOST_STROKE = 0.011, 0.105
 """One stroke of a QRS complex, as a share of the cycle. It lasts some 30 ms."""
-_SHORTEST_CYCLE, _SHORTEST_MESSY_CYCLE = 0.45, 0.65
+_SHORTEST_CYCLE, _SHORTEST_MESSY_CYCLE = 0.45, 0.75
 """As a share of the median. Anything earlier is a T wave or an artefact, and sooner so where the line is in a mess."""
 _STROKE_LIMITS = (3, 16)
 """Pixels. The least is what a line's own width blurs a stroke to."""

@@ -62,8 +62,11 @@ def unscroll(strips: Frames, ink: Ink, baseline: int, frames: Series, end: float
     if not _end_scrolls(ink, np.diff(offsets), is_steady):
         return None
 
-    cursor = _still_cursor(strips[:, :, left:right], baseline)
-    nows = offsets + (fronts if cursor is None else cursor)
+    uprights = _still_uprights(strips[:, :, left:right], baseline)
+    # One short line that the trace scrolls past is its cursor. A tall one may be that, or the side of a colour box.
+    if any(is_tall for _, is_tall in uprights):
+        return None
+    nows = offsets + (uprights[0][0] if len(uprights) == 1 else fronts)
     whole = _stitch(ink, offsets, fronts, recent=_VIEWS_AVERAGED * round(speed * steps.max() + 2))
     width = whole.shape[1]
     return Sweep(whole, column_frames(nows, frames, speed, width), frames[0] - 1, end, slice(0, width))
@@ -120,13 +123,16 @@ def _end_scrolls(ink: Ink, shifts: NDArray[np.intp], is_steady: NDArray[np.bool_
     return bool(is_thin and kept >= _LEAST_STEADY * total > 0)
 
 
-def _still_cursor(strips: Frames, baseline: int) -> int | None:
-    """The column of the one upright line that the trace scrolls past, where there is one."""
+def _still_uprights(strips: Frames, baseline: int) -> list[tuple[int, bool]]:
+    """The column of each still, upright line across the trace, and whether it runs out of the top of the band."""
     still = cv2.cvtColor(strips[:: max(len(strips) // 6, 1)].min(0), cv2.COLOR_RGB2GRAY)
-    crossing = thin_parts(still)[max(baseline - _CURSOR_REACH, 0) : baseline + _CURSOR_REACH + 1]
-    is_upright = (crossing >= _CURSOR_CONTRAST).mean(0) >= 0.85
-    inner = [(a + b) // 2 for a, b in runs(is_upright) if _SHORTEST_PIECE < a < len(is_upright) - _SHORTEST_PIECE]
-    return inner[0] if len(inner) == 1 else None
+    is_line = thin_parts(still) >= _CURSOR_CONTRAST
+    is_upright = is_line[max(baseline - _CURSOR_REACH, 0) : baseline + _CURSOR_REACH + 1].mean(0) >= 0.85
+    return [
+        ((start + stop) // 2, bool(is_line[:2, start - _CURSOR_REACH : stop + _CURSOR_REACH].any()))
+        for start, stop in runs(is_upright)
+        if _SHORTEST_PIECE < start < len(is_upright) - _SHORTEST_PIECE
+    ]
 
 
 def _stitch(ink: Ink, offsets: NDArray[np.intp], fronts: NDArray[np.intp], recent: int) -> Ink:
