@@ -104,6 +104,11 @@ def files_in(folder):
     return [path for path in folder.rglob("*") if path.is_file()]
 
 
+def api_client(url):
+    # The default timeout of 5 s is too short on a busy machine.
+    return Client(url, verbose=False, analytics_enabled=False, download_files=False, httpx_kwargs={"timeout": 120})
+
+
 def begin_upload(url, path):
     """Sends the start of a file, and gives the open connection."""
     connection = http.client.HTTPConnection(urlsplit(url).netloc)
@@ -328,7 +333,7 @@ def test_five_callers_at_once_each_get_their_own_result(url, upload_folder, cine
     for visitor in range(5):
         (tmp_path / str(visitor)).mkdir()
         clips.append(files.dicom(tmp_path / str(visitor) / "loop.dcm", cine.frames[3 * visitor :]))
-    client = Client(url, verbose=False, analytics_enabled=False, download_files=False)
+    client = api_client(url)
     with ThreadPoolExecutor(5) as pool:
         results = list(pool.map(lambda clip: client.predict(handle_file(clip), "compact", api_name="/detect"), clips))
     client.close()
@@ -363,7 +368,7 @@ def test_stopping_the_demo_deletes_its_uploads_and_those_of_one_that_was_killed(
     port, environment = free_port(), os.environ | {"GRADIO_TEMP_DIR": str(abandoned.parent)}
     with background("-m", "echokeyframe", "demo", "--port", port, env=environment) as server:
         wait_for_port(server, port)
-        client = Client(f"http://127.0.0.1:{port}", verbose=False, analytics_enabled=False, download_files=False)
+        client = api_client(f"http://127.0.0.1:{port}")
         assert client.predict(handle_file(loop), api_name="/detect")["n_frames"] == 54
         client.close()
         unfinished = begin_upload(client.src, "/gradio_api/upload")
