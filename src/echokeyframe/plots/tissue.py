@@ -88,7 +88,7 @@ def _flicker(change: NDArray[np.float32], contrast: NDArray[np.float32]) -> NDAr
     """The steadiest of the screen's boldest details show how much a still thing changes."""
     is_bold = contrast >= np.percentile(contrast, 95)
     steadiest = np.percentile(change[is_bold] / np.maximum(contrast[is_bold], _LEAST_CHANGE), 10)
-    return np.clip(_ABOVE_QUIETEST * steadiest, *_FLICKER_SHARES) * contrast
+    return contrast * np.float32(np.clip(_ABOVE_QUIETEST * steadiest, *_FLICKER_SHARES))
 
 
 def _background(change: NDArray[np.float32]) -> float:
