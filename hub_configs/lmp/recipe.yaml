@@ -2,16 +2,15 @@
 config: config.json
 data:
   - kind: simulated
-    clips: 1600
-    validation_clips: 100
+    clips: 1400
+    validation_clips: 60
     views: {A4C: 26, A2C: 10, A3C: 8, PLAX: 20, PSAX: 22, subcostal: 4, TEE: 12, fetal: 8}
     size: 80
     frames: [18, 26]
-    frames_per_cycle: [10, 20]
+    frames_per_cycle: [7, 22]
     systole_only: 0
-    plain: true
 sampling: {window: 18}
-steps: 1000
+steps: 900
 batch_size: 10
 optimizer: muon
 learning_rate: 0.003
