@@ -23,20 +23,20 @@ _COARSE_CYCLE = 8
 
 
 def beat_evidence(
-    keyframes: Sequence[Keyframe], curves: Curves, other_looks: Sequence[Sequence[Keyframe]], least_heart: float
+    keyframes: Sequence[Keyframe], curves: Curves, other_looks: Sequence[Sequence[Keyframe]], first_heart: float
 ) -> Evidence:
     """Signs about events that were found in `curves`, which blend one or more looks at a clip.
 
     Args:
         other_looks: the events of each look alone, if there are several.
-        least_heart: the lowest of the looks' chances of a heart.
+        first_heart: the chance of a heart in the first look, at the clip as it is.
     """
     count = len(curves["heart"])
     cycle = cycle_length(keyframes) or 2 * count
     scores = [keyframe.score for keyframe in keyframes]
     return {
         "heart": float(log_odds(float(curves["heart"].mean()), _SUREST_HEART)),
-        "least_heart": float(log_odds(least_heart, _SUREST_HEART)),
+        "first_heart": float(log_odds(first_heart, _SUREST_HEART)),
         "shortness": 1 / math.sqrt(count),
         "mean_score": fmean(scores),
         "low_score": float(np.percentile(scores, 20)),

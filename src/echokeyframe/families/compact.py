@@ -22,7 +22,7 @@ FRAME_CURVES = ("phase", "systole", "ed", "es", "heart")
 _BEAT_WEIGHTS = {
     "bias": 0.31,
     "heart": 0.04,
-    "least_heart": 0.2,
+    "first_heart": 0.2,
     "shortness": -0.57,
     "mean_score": 2.85,
     "low_score": 2.17,
@@ -36,7 +36,7 @@ _BEAT_WEIGHTS = {
 _HEART_WEIGHTS = {
     "bias": -0.47,
     "heart": 0.32,
-    "least_heart": 0.36,
+    "first_heart": 0.36,
     "shortness": 1.07,
     "mean_score": 2.7,
     "low_score": 1.38,
@@ -79,7 +79,7 @@ class CompactSettings(Settings):
     mirrored_window: int = 40
     """Clips up to this long hold little evidence and cost little, so they are averaged with their mirror image.
 
-    Unless this is 0, any clip that is in doubt is also averaged with a steadied and enlarged mirror image.
+    Unless this is 0, any clip that is in doubt gets one more look: steadied, or if it is short, sped up.
     """
     view_threshold: float = 0.95
     """The chance that a view needs, to be given. The apical views count together, and the likeliest is given."""
@@ -111,9 +111,10 @@ class CompactSettings(Settings):
         detection = self._judge(looks)
         if detection.confidence >= _BEYOND_DOUBT or not self.mirrored_window:
             return detection
-        looks.append((yield steadied(frames, _ZOOM)[..., ::-1]))
-        if len(frames) <= _LONGEST_HALF_BEAT:
-            # A weak half beat hardly moves from frame to frame, and shows better with its steps doubled.
+        if len(frames) > _LONGEST_HALF_BEAT:
+            looks.append((yield steadied(frames, _ZOOM)[..., ::-1]))
+        else:
+            # Steadying would take half a beat for a slide of the probe. A weak one shows with its steps doubled.
             picks, pictures = _every_nth(frames, 2)
             looks.append(_stretched((yield pictures), picks, len(frames)))
         return self._judge(looks)
@@ -123,7 +124,8 @@ class CompactSettings(Settings):
         picks, pictures = _every_nth(frames, stride)
         slow = yield from self._look(pictures)
         is_slow = stride * (cycle_length(slow.keyframes) or 0) > _SHORTEST_SLOW_CYCLE * longest_cycle
-        is_better = not first.keyframes or slow.confidence > first.confidence
+        # Any slow drift has two ends, so overturning a refusal takes a whole cycle.
+        is_better = slow.confidence > first.confidence if first.keyframes else len(slow.keyframes) > 2
         if not (is_slow and is_better and slow.curves["heart"].mean() > _SUREST_SLOW_HEART):
             return first
         curves = _stretched(slow.curves, picks, len(frames))
@@ -142,7 +144,7 @@ class CompactSettings(Settings):
                 confidence = min(confidence, _SUREST_SHORT_REFUSAL)
             return Detection([], shown, confidence=confidence, evidence=evidence)
         alone = [_keyframes(look) for look in looks] if len(looks) > 1 else []
-        evidence = beat_evidence(keyframes, curves, alone, min(float(look["heart"].mean()) for look in looks))
+        evidence = beat_evidence(keyframes, curves, alone, float(looks[0]["heart"].mean()))
         is_heart = chance(evidence, self.heart_weights)
         if is_heart < self.heart_threshold:
             return Detection([], shown, confidence=1 - is_heart, evidence=evidence)
