@@ -91,6 +91,18 @@ def test_saving_never_traces_and_never_leaves_a_stale_graph(folder, monkeypatch)
     assert not (folder / "model.onnx").exists()
 
 
+def test_a_loaded_model_uses_its_graph_only_while_it_is_unchanged(folder):
+    model = AutoModel.from_pretrained(folder)
+    assert isinstance(model.saved_graph(), OnnxNetwork)
+    model.config.center_features = not model.config.center_features
+    assert model.saved_graph() is None
+    model.config.center_features = not model.config.center_features
+    with torch.no_grad():
+        model.phase_head.weight.neg_()
+    assert model.saved_graph() is None
+    assert isinstance(echokeyframe.load(device="cpu").model.saved_graph(), OnnxNetwork)
+
+
 def test_a_new_network_is_traced(tmp_path):
     model = AutoModel.from_config(AutoConfig.for_model(**TINY_CONFIGS["lmp"]))
     assert model.export_onnx(tmp_path) == tmp_path / "model.onnx"

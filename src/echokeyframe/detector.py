@@ -60,7 +60,7 @@ def _torch_network(checkpoint: Checkpoint, device: str, threads: int | None) -> 
 
     if threads is not None:
         torch.set_num_threads(threads)
-    return load_model(checkpoint.folder).to(device).predict  # type: ignore[arg-type]
+    return load_model(checkpoint.folder).to(device).predict
 
 
 __all__ = ["Checkpoint", "find_checkpoint", "gate_for", "needs_torch", "open_detector"]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -37,12 +38,12 @@ class EchoKeyframePipeline(Pipeline):
     processor: EchoKeyframeProcessor
     _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = _load_tokenizer = False  # type: ignore[assignment]
 
-    def __init__(self, model: KeyframeModel, *args: Any, device: Any = None, **kwargs: Any) -> None:
+    def __init__(self, model: KeyframeModel, *, device: Any = None, **kwargs: Any) -> None:
         # `pipeline()` hands this on, though it concerns only loading.
         kwargs.pop("local_files_only", None)
         if isinstance(device, str | torch.device):
             device = choose_device(str(device))
-        super().__init__(model, *args, device=device, **kwargs)
+        super().__init__(model, device=device, **kwargs)
         # A model object, or a checkpoint from before there were processors, brings none. Its config has it all.
         if self.processor is None:
             self.processor = EchoKeyframeProcessor(model.config)
@@ -109,7 +110,9 @@ class EchoKeyframePipeline(Pipeline):
     def live(self, fps: float | None = None, crop: Sequence[int] | None = None) -> LiveFeed:
         """Start a feed that takes frames one at a time. The arguments are those of `LiveFeed`."""
         defaults = ReadOptions(**self._preprocess_params)
-        return LiveFeed(self.detector, defaults.fps if fps is None else fps, defaults.crop if crop is None else crop)
+        # A feed makes many small passes, which ONNX Runtime runs faster than torch does.
+        detector = replace(self.detector, network=self.model.saved_graph() or self.model.predict)
+        return LiveFeed(detector, defaults.fps if fps is None else fps, defaults.crop if crop is None else crop)
 
     def preprocess(self, input_: Source, threads: int | None = None, **options: Any) -> Loaded:  # type: ignore[override]
         return self.processor.load(input_, ReadOptions(**options), threads)

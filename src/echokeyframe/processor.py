@@ -60,7 +60,7 @@ class EchoKeyframeProcessor(ProcessorMixin):
     def model_input_names(self) -> list[str]:
         return ["pixel_values", "scene_ids"]
 
-    def __call__(  # type: ignore[override]
+    def __call__(
         self,
         videos: Source | Iterable[Source],
         return_tensors: str | TensorType | None = None,

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from echokeyframe.checkpoint import BOOKKEEPING_KEYS, Checkpoint
 from echokeyframe.clip import Frames
+from echokeyframe.families import FAMILIES
 from echokeyframe.hub import GRAPH_FILE, weight_files
 from echokeyframe.io import usable_cores
 
@@ -89,11 +90,15 @@ def read_weights(checkpoint: Checkpoint) -> dict[str, bytes]:
     return {file.name: file.read_bytes() for file in weight_files(checkpoint.folder)}
 
 
+def network_config(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of a config that may shape the network."""
+    settings = {field.name for field in fields(FAMILIES[config["model_type"]])} - {"image_size"}
+    return {key: value for key, value in config.items() if key not in BOOKKEEPING_KEYS | settings}
+
+
 def graph_tie(graph: bytes, checkpoint: Checkpoint, weights: Mapping[str, bytes]) -> bytes:
     """A digest, in hexadecimal, of a graph, its weights, and each key of the config that may shape the network."""
-    outside_network = BOOKKEEPING_KEYS | {field.name for field in fields(checkpoint.settings)} - {"image_size"}
-    config = {key: value for key, value in checkpoint.config.items() if key not in outside_network}
-    digest = hashlib.sha256(json.dumps(config, sort_keys=True).encode())
+    digest = hashlib.sha256(json.dumps(network_config(checkpoint.config), sort_keys=True).encode())
     for data in (graph, *weights.values()):
         digest.update(data)
     return digest.hexdigest().encode()

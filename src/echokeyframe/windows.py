@@ -20,7 +20,7 @@ def window_shares(windows: Sequence[slice], taper: bool) -> list[NDArray[np.floa
     total = np.zeros(windows[-1].stop, np.float32)
     for window in windows:
         total[window] += trust
-    return [trust / total[window] for window in windows]
+    return [np.divide(trust, total[window], dtype=np.float32) for window in windows]
 
 
 def merge_windows(windows: Sequence[slice], values: Sequence[NDArray], taper: bool = False) -> NDArray[np.float32]:

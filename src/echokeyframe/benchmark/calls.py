@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import av
 import imagecodecs
@@ -26,7 +27,13 @@ from echokeyframe.pipeline import load
 from echokeyframe.simulation.ecg_trace import GREEN, draw_trace
 
 _LIVE_FPS = 50
-_USUAL_TRACE = {"display": "growing", "colour": GREEN, "baseline": 0.92, "amplitude": 0.05, "breathing": False}
+_USUAL_TRACE: dict[str, Any] = {
+    "display": "growing",
+    "colour": GREEN,
+    "baseline": 0.92,
+    "amplitude": 0.05,
+    "breathing": False,
+}
 
 
 def models(bench: Bench) -> Iterator[Measurement]:

@@ -14,6 +14,7 @@ from huggingface_hub import ModelCard, ModelCardData
 
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.hub.cards import UNKNOWN_LOCATION, render_card
+from echokeyframe.hub.facts import CardFacts
 from echokeyframe.hub.locations import CARD_FILE, CONFIG_FILE
 
 _LOCATION = re.compile(r'(?<=echokeyframe\.load\(")[^"\n]*')
@@ -44,7 +45,7 @@ def read_saved_card(folder: Path) -> SavedCard | None:
     """
     try:
         config = json.loads((folder / CONFIG_FILE).read_bytes())
-        model_type, facts = config["model_type"], config.get("card") or {}
+        model_type, facts = config["model_type"], config.get("card") or CardFacts()
     except (OSError, ValueError, KeyError):
         return None
     if not model_type.startswith("echokeyframe-") or not (folder / CARD_FILE).is_file():

@@ -95,7 +95,7 @@ def _update_card(api: HfApi, folder: Path, repo_id: str, revision: str | None, t
             else:
                 saved = read_saved_card(Path(published))
                 card = with_edits(card, saved) if saved and saved.is_edited else card
-    card.data.tags = list(dict.fromkeys([*(card.data.tags or ()), *tags]))
+    card.data["tags"] = list(dict.fromkeys([*(card.data.get("tags") or ()), *tags]))
     card.save(folder / CARD_FILE)
 
 

@@ -68,6 +68,8 @@ class LiveFeed:
         EchoKeyframeError: `fps` is not positive.
     """
 
+    _latest: Clip
+
     def __init__(self, detector: Detector, fps: float | None = None, crop: Sequence[int] | None = None) -> None:
         self._detector, self._options, self._reader = detector, ReadOptions(fps, crop), FrameReader(crop)
         self._count, self._is_closed = 0, False
@@ -223,7 +225,8 @@ class LiveFeed:
 
     def _give(self, keyframes: Sequence[Keyframe], after_gap: bool, is_last: bool = False) -> list[Event]:
         """Those that carry on the alternating chain. The rest were given by an earlier look."""
-        before, new = list(self._given), []
+        before = list(self._given)
+        new: list[Keyframe] = []
         for keyframe in keyframes:
             last = self._given[-1] if self._given else None
             if last is None or (keyframe.frame > last.frame and keyframe.type != last.type):

@@ -149,7 +149,8 @@ def _tidy(graph: "ir.Graph", curve_names: list[str]) -> None:
         for number, value in enumerate(node.outputs):
             # torch names a value after its operation, and one of those is `view`, like a curve.
             value.name = f"{step}.{number}"
-    for value in (graph, *values):
+    graph.metadata_props.clear()
+    for value in values:
         value.metadata_props.clear()
     for output, name in zip(graph.outputs, curve_names, strict=True):
         output.name = name

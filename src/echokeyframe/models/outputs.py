@@ -1,6 +1,7 @@
 """What a model returns."""
 
 from dataclasses import dataclass, fields
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -19,7 +20,7 @@ class KeyframeOutput(ModelOutput):
     loss_parts: dict[str, Tensor] | None = None
     """The weighted terms that add up to `loss`."""
 
-    model = None
+    model = cast(Any, None)
     """Set for a processor's batch, since `post_process_keyframes` asks the model again about a doubtful clip."""
 
     @property

@@ -13,19 +13,22 @@ from typing import Any
 
 import torch
 from huggingface_hub import CommitInfo, ModelCard
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor
-from transformers import PreTrainedModel
+from transformers import AutoConfig, PreTrainedModel
 from transformers.utils import logging
 
 from echokeyframe.checkpoint import find_checkpoint
 from echokeyframe.errors import EchoKeyframeError
-from echokeyframe.hub import BUNDLED, CardFacts, model_path
+from echokeyframe.hub import BUNDLED, CardFacts, model_path, weight_files
 from echokeyframe.hub.card_edits import updated_readme
 from echokeyframe.hub.cards import UNKNOWN_LOCATION, render_card
 from echokeyframe.hub.facts import facts_for_weights
 from echokeyframe.hub.locations import CARD_FILE, GRAPH_FILE, PROCESSOR_FILE, SHARD_INDEX_FILE, WEIGHTS_FILE
 from echokeyframe.hub.upload import upload
 from echokeyframe.models.configuration import KeyframeConfig
+from echokeyframe.runtime import OnnxNetwork, network_config, open_graph
 
 _LOADER_MODULE = "modeling_echokeyframe"
 _PROCESSOR_CLASS = "EchoKeyframeProcessor"
@@ -38,6 +41,7 @@ class StoredModel(PreTrainedModel):
 
     config: KeyframeConfig
     _facts_as_loaded: CardFacts | None = None
+    _opened_graph: tuple[object, OnnxNetwork | None] | None = None
 
     @classmethod
     def register_for_auto_class(cls, auto_class: str = "AutoModel") -> None:
@@ -131,13 +135,14 @@ class StoredModel(PreTrainedModel):
         self, folder: Path, repo_id: str, source_url: str | None = None, max_shard_size: int | str | None = None
     ) -> None:
         """Write exactly what `push_to_hub` sends."""
-        self._save(folder, repo_id, source_url, **({"max_shard_size": max_shard_size} if max_shard_size else {}))
+        sharding: dict[str, Any] = {"max_shard_size": max_shard_size} if max_shard_size else {}
+        self._save(folder, repo_id, source_url, **sharding)
         try:
             self._write_graph(folder, may_trace=True)
         except EchoKeyframeError as error:
             warnings.warn(f"{error} It is published with no graph, so the command will use torch.", stacklevel=2)
 
-    def push_to_hub(  # type: ignore[override]
+    def push_to_hub(
         self,
         repo_id: str,
         source_url: str | None = None,
@@ -165,6 +170,15 @@ class StoredModel(PreTrainedModel):
         with tempfile.TemporaryDirectory() as staging:
             self.stage_for_hub(Path(staging), repo_id, source_url, max_shard_size)
             return upload(Path(staging), repo_id, tags=tags, **options)
+
+    def saved_graph(self) -> OnnxNetwork | None:
+        """The graph in the folder that this model came from, if it still computes just what this model does."""
+        if self.device.type != "cpu" or self.dtype != torch.float32 or self._source_folder is None:
+            return None
+        state = (_digest(self.state_dict()), network_config(self.config.to_diff_dict()))
+        if self._opened_graph is None or self._opened_graph[0] != state:
+            self._opened_graph = (state, _open_graph_of(self._source_folder, *state))
+        return self._opened_graph[1]
 
     def _true_facts(self, weights: Mapping[str, Tensor]) -> CardFacts:
         return facts_for_weights(self.config.card or CardFacts(), _digest(weights), self._facts_as_loaded)
@@ -233,8 +247,19 @@ def no_progress_bars() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
+def _open_graph_of(folder: Path, digest: str, config: Mapping[str, Any]) -> OnnxNetwork | None:
+    try:
+        checkpoint = find_checkpoint(folder.absolute())
+        weights = {name: value for file in weight_files(folder) for name, value in load_file(file).items()}
+    except (EchoKeyframeError, SafetensorError):
+        return None
+    saved = AutoConfig.for_model(**checkpoint.config).to_diff_dict()
+    is_same = _digest(weights) == digest and network_config(saved) == config
+    return open_graph(checkpoint, threads=None) if is_same else None
+
+
 def _digest(weights: Mapping[str, Tensor]) -> str:
     digest = hashlib.sha256()
     for name in sorted(weights):
-        digest.update(weights[name].detach().to("cpu", torch.float32).contiguous().numpy())
+        digest.update(weights[name].detach().to("cpu", torch.float32).numpy().tobytes())
     return digest.hexdigest()[:16]

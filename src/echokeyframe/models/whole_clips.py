@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import groupby
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -33,18 +34,20 @@ def forward_clips(
         outputs[0] if outputs else forward_windows(pixel_values.new_zeros(1, MIN_PICTURES, *pixel_values.shape[2:]))
     )
 
-    def merged(pick: Callable[[KeyframeOutput], Tensor]) -> Tensor:
-        whole = pick(template).new_zeros(clips, frames, *pick(template).shape[2:])
-        for (clip, place, share), output in zip(places, outputs, strict=True):
-            values = pick(output)[0]
+    def merged(pieces: list[Tensor], like: Tensor) -> Tensor:
+        whole = like.new_zeros(clips, frames, *like.shape[2:])
+        for (clip, place, share), (values,) in zip(places, pieces, strict=True):
             whole[clip, place] += values * share.to(values).view(-1, *[1] * (values.ndim - 1))
         return whole
 
-    layers = range(len(template.hidden_states or ()))
-    return type(template)(
-        hidden_states=tuple(merged(lambda output, layer=layer: output["hidden_states"][layer]) for layer in layers),
-        **{name: merged(lambda output, name=name: output[name]) for name in ("logits", *template.curves)},
+    fields: dict[str, Any] = {
+        name: merged([output[name] for output in outputs], template[name]) for name in ("logits", *template.curves)
+    }
+    hidden_states = tuple(
+        merged([output["hidden_states"][layer] for output in outputs], like)
+        for layer, like in enumerate(template["hidden_states"])
     )
+    return type(template)(hidden_states=hidden_states, **fields)
 
 
 def _scenes(ids: list[int]) -> list[slice]:

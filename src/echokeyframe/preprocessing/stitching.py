@@ -73,7 +73,8 @@ class Stitcher:
         """All the parts as one. `clip` holds the facts of the whole source."""
         if len(self._parts) == 1:
             return self._parts[0]
-        cuts, framings, count = [], [], 0
+        framings: list[Framing] = []
+        cuts, count = [], 0
         for piece in self._pieces:
             if not framings or piece.framing is not framings[-1]:
                 cuts.append(count)
