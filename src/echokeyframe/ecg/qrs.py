@@ -137,13 +137,14 @@ def _find_peaks(lines: Sequence[Line], stroke: int) -> tuple[list[_Peak], float]
         everywhere.append(steepness[line.is_drawn])
         shapes = sliding_window_view(np.pad(wave, reach), 2 * reach + 1)
         is_real = sliding_window_view(np.pad(np.ones(len(wave), bool), reach), 2 * reach + 1)
-        is_whole = sliding_window_view(np.pad(line.is_drawn, stroke), 2 * stroke + 1).all(1)
+        is_drawn_near = sliding_window_view(np.pad(line.is_drawn, stroke), 2 * stroke + 1)
         highest = cv2.dilate(steepness[None], np.ones((1, 2 * reach + 1), np.uint8))[0]
         columns = np.flatnonzero((steepness == highest) & (steepness > 0))
         for column in columns[np.diff(columns, prepend=-reach - 1) > reach].tolist():
             shape = shapes[column]
             mess = line.mess[max(column - 2 * stroke, 0) : column + 2 * stroke + 1].sum() / (np.ptp(shape) + 4 * stroke)
-            peaks.append(_Peak(index, column, steepness[column], is_whole[column], mess, shape, is_real[column]))
+            is_whole = bool(is_drawn_near[column].all())
+            peaks.append(_Peak(index, column, steepness[column], is_whole, mess, shape, is_real[column]))
     return peaks, float(np.median(np.concatenate(everywhere)))
 
 
