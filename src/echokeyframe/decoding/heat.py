@@ -42,8 +42,11 @@ class Peak(NamedTuple):
     heat: float
 
 
-def decode_heat(ed: NDArray, es: NDArray, systole: NDArray, heart: NDArray) -> list[Keyframe]:
-    """All four curves hold chances between 0 and 1. Only stretches that show a beating heart give events."""
+def decode_heat(ed: NDArray, es: NDArray, systole: NDArray, heart: NDArray, ed_delay: float = 0) -> list[Keyframe]:
+    """All four curves hold chances between 0 and 1. Only stretches that show a beating heart give events.
+
+    Each ED is put `ed_delay` of a cycle after the peak of its heat.
+    """
     keyframes: list[Keyframe] = []
     in_view = heart > _HEART_LOST
     # A long clip of anything has moments that look like a heart, so a mere part of it must be more convincing.
@@ -52,7 +55,7 @@ def decode_heat(ed: NDArray, es: NDArray, systole: NDArray, heart: NDArray) -> l
         if np.median(heart[run]) < needed:
             continue
         is_most = run.stop - run.start >= _MOST_OF_CLIP * len(heart)
-        chain = best_chain(ed[run], es[run], systole[run])
+        chain = _best_chain(ed[run], es[run], systole[run], ed_delay)
         has_enough = len(chain) >= (1 if is_most else _FEWEST_EVENTS_IN_PART)
         if has_enough and fmean(keyframe.score for keyframe in chain) >= _LEAST_MEAN_SCORE:
             chain[0] = chain[0]._replace(after_gap=bool(keyframes))
@@ -60,11 +63,13 @@ def decode_heat(ed: NDArray, es: NDArray, systole: NDArray, heart: NDArray) -> l
     return alternate(keyframes)
 
 
-def best_chain(ed: NDArray, es: NDArray, systole: NDArray) -> list[Keyframe]:
+def _best_chain(ed: NDArray, es: NDArray, systole: NDArray, ed_delay: float) -> list[Keyframe]:
     """The events of a stretch, if it shows a heart. A first pass finds its pace, which sets the second's smoothing."""
     rough = _chain_through(find_peaks(ed, es, sigma=0), systole, _GUESSED_CYCLE)
     cycle = cycle_length(rough) or 2 * len(systole)
-    return _chain_through(find_peaks(ed, es, _SMOOTHING * cycle), systole, cycle)
+    frames = np.arange(len(ed))
+    delayed = np.interp(frames - ed_delay * cycle, frames, ed)
+    return _chain_through(find_peaks(delayed, es, _SMOOTHING * cycle), systole, cycle)
 
 
 def find_peaks(ed: NDArray, es: NDArray, sigma: float) -> list[Peak]:

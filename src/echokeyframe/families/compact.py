@@ -67,6 +67,8 @@ _SHORTEST_SLOW_CYCLE = 0.8
 _SUREST_SLOW_HEART = 0.9
 """Sped up, breathing looks more like a heartbeat, so a slow pass must be surer of the heart than a first look."""
 _ROUGHEST_SLOW_CLIP = 0.5
+_TEE_ODDS = 0.3
+"""Training shows TEE about three times as often as an archive does, and its planes mimic the others."""
 _APICAL = ("A4C", "A2C", "A3C")
 
 
@@ -81,6 +83,8 @@ class CompactSettings(Settings):
 
     Unless this is 0, any clip that is in doubt gets one more look: steadied, or if it is short, sped up.
     """
+    ed_delay: float = 0.0
+    """As a share of the cycle. A model that was trained on drawn hearts marks ED a little early on real ones."""
     view_threshold: float = 0.95
     """The chance that a view needs, to be given. The apical views count together, and the likeliest is given."""
     beat_weights: dict[str, float] = field(default_factory=_BEAT_WEIGHTS.copy)
@@ -129,21 +133,21 @@ class CompactSettings(Settings):
         if not (is_slow and is_better and slow.curves["heart"].mean() > _SUREST_SLOW_HEART):
             return first
         curves = _stretched(slow.curves, picks, len(frames))
-        keyframes = _keyframes(curves)
+        keyframes = self._keyframes(curves)
         return replace(slow, keyframes=keyframes, curves=curves) if keyframes else first
 
     def _judge(self, looks: Sequence[Curves]) -> Detection:
         """The events of the looks' blended curves, and how far to trust them."""
         curves = _blend(looks)
         shown = {name: curves[name] for name in FRAME_CURVES}
-        keyframes = _keyframes(curves)
+        keyframes = self._keyframes(curves)
         if not keyframes:
             evidence = refusal_evidence(curves)
             confidence = chance(evidence, self.refusal_weights)
             if len(curves["heart"]) <= _LONGEST_UNSURE_REFUSAL:
                 confidence = min(confidence, _SUREST_SHORT_REFUSAL)
             return Detection([], shown, confidence=confidence, evidence=evidence)
-        alone = [_keyframes(look) for look in looks] if len(looks) > 1 else []
+        alone = [self._keyframes(look) for look in looks] if len(looks) > 1 else []
         evidence = beat_evidence(keyframes, curves, alone, float(looks[0]["heart"].mean()))
         is_heart = chance(evidence, self.heart_weights)
         if is_heart < self.heart_threshold:
@@ -151,10 +155,14 @@ class CompactSettings(Settings):
         confidence = chance(evidence, self.beat_weights)
         return Detection(keyframes, shown, self._view(curves), confidence=confidence, evidence=evidence)
 
+    def _keyframes(self, curves: Curves) -> list[Keyframe]:
+        return decode_heat(curves["ed"], curves["es"], curves["systole"], curves["heart"], self.ed_delay)
+
     def _view(self, curves: Curves) -> str | None:
         mean = np.average(curves["view"], axis=0, weights=curves["heart"] + 1e-6)
+        mean[VIEWS.index("TEE")] *= _TEE_ODDS
         # A last class, for any other plane, has no name.
-        chances = dict(zip(VIEWS, mean.tolist(), strict=False))
+        chances = dict(zip(VIEWS, (mean / mean.sum()).tolist(), strict=False))
         groups = [_APICAL, *((view,) for view in VIEWS if view not in _APICAL)]
         totals = {group: sum(chances[view] for view in group) for group in groups}
         group = max(totals, key=totals.__getitem__)
@@ -178,10 +186,6 @@ def _every_nth(frames: Frames, stride: int) -> tuple[NDArray[np.int_], Frames]:
 
 def _stretched(curves: Curves, picks: NDArray[np.int_], n_frames: int) -> Curves:
     return {name: resample(curve, picks, n_frames) for name, curve in curves.items()}
-
-
-def _keyframes(curves: Curves) -> list[Keyframe]:
-    return decode_heat(curves["ed"], curves["es"], curves["systole"], curves["heart"])
 
 
 def _changes_slowly(frames: Frames, stride: int) -> bool:
