@@ -124,7 +124,7 @@ def _sharpness(first: NDArray, second: NDArray) -> Map:
     (x1, y1), (x2, y2) = _gradients(first), _gradients(second)
     size = (max(first.shape[1] // _POOLING, 1), max(first.shape[0] // _POOLING, 1))
     products = [cv2.resize(product, size) for product in (x1 * x2, y1 * y2, x1 * y2 + y1 * x2)]
-    scales = []
+    scales: list[Map] = []
     for window, gain in zip(_LETTERS, _GAINS, strict=True):
         if scales and window[1] > _TALLEST_WINDOW * max(size):
             break
