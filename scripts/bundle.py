@@ -20,10 +20,13 @@ from echokeyframe.hub import BUNDLED, DEFAULT_MODEL, model_path
 from echokeyframe.models import load_model
 
 ROOT = Path(__file__).parents[1]
+LICENSE = "apache-2.0"
 
 
 def bundle(name: str, run: str, data: Path) -> None:
     model, settings = load_model(run), ROOT / "hub_configs" / name
+    if (model.config.card or {}).get("license") not in (None, LICENSE):
+        raise SystemExit(f"{run} derives from data with a licence of its own, so it cannot be bundled.")
     # Decoding settings can change without training again.
     model.config.update(json.loads((settings / "config.json").read_text()))
     trained = {key: value for key, value in (model.config.card or {}).items() if key not in ("figures", "verdict")}

@@ -72,7 +72,8 @@ def fit(cases: Sequence[tuple[Mapping[str, float], bool]]) -> dict[str, float]:
 
 def fit_confidence(model: str, clips: int) -> dict[str, dict[str, float]]:
     detector = open_detector(model)
-    detector.settings.heart_threshold = 0  # Beats that would be refused are cases too.
+    # Beats that would be refused are cases too.
+    detector.settings.heart_threshold = detector.settings.least_confidence = 0
     hearts, beats, refusals = [], [], []
     for seed in trange(clips, unit="clip", disable=None):
         cine, cycle = draw_clip(seed)

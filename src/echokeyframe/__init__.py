@@ -9,7 +9,7 @@ from wrapt import register_post_import_hook as _after_import
 from echokeyframe.errors import EchoKeyframeError as _Error
 from echokeyframe.errors import require_extra as _require_extra
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # `__init__.pyi` lists the exports. Each is imported when it is first used.
 _export, _, __all__ = _lazy.attach_stub(__name__, __file__)

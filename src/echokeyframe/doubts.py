@@ -17,8 +17,10 @@ from echokeyframe.windows import resample
 
 SEVERAL_PANELS = Notice("several_panels", "The picture has several panels, and only the one in `crop` was analysed.")
 
-REVIEW_BELOW = 0.85
-"""A result with less confidence needs a person. On real clips this flags about one in ten."""
+REVIEW_BELOW = 0.92
+"""Beats with less confidence need a person. On real hearts this flags about one in seven."""
+_REVIEW_REFUSAL_BELOW = 0.8
+"""Lower, since a wrong refusal leaves a clip out, where wrong frames would be measured."""
 
 _UNSURE_BEATS = Notice("low_confidence", "The model is unsure of these frames: check them by eye.", needs_review=True)
 _UNSURE_REFUSAL = Notice("low_confidence", "No heartbeat was found, but there may be one.", needs_review=True)
@@ -110,7 +112,7 @@ def judged_result(clip: ClipInfo, prepared: Prepared, detection: Detection) -> R
         notices += _rate_notices(clip, Heartbeat(clip, keyframes, prepared.freezes).bpm)
     elif 1 < len(prepared.frames) < MIN_PICTURES:
         notices.append(_TOO_FEW_FRAMES)
-    if confidence < REVIEW_BELOW:
+    if confidence < (REVIEW_BELOW if keyframes else _REVIEW_REFUSAL_BELOW):
         notices.append(_UNSURE_BEATS if keyframes else _UNSURE_REFUSAL)
     return build_result(clip, keyframes, prepared.crop, detection.view, notices, confidence, prepared.freezes)
 

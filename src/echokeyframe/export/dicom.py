@@ -136,7 +136,8 @@ def _bare(source: Dataset) -> Dataset:
     """highdicom refuses the malformed names and dates of many real headers, so it is shown none of them."""
     bare = Dataset()
     _copy(source, bare, (*_UIDS, "Rows", "Columns"))
-    bare.update(dict.fromkeys((*_PATIENT, *_STUDY)))
+    for keyword in (*_PATIENT, *_STUDY):
+        setattr(bare, keyword, None)
     return bare
 
 

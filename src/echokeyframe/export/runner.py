@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -86,7 +86,7 @@ def export_results(
         EchoKeyframeError: the table cannot be read, or a folder holds work that this export would destroy.
         OSError: a folder cannot be written to.
     """
-    results = open_table(table)
+    results = open_table(Path(table))
     folders = _folders(results, {"frames": frames, "beats": beats, "dicom": dicom})
     _check_reader(results, reader)
     summary = ExportSummary()
@@ -193,7 +193,7 @@ def _of(folder: Folder, outputs: Sequence[Output]) -> list[Output]:
 
 def _still_right(clips: Sequence[_Clip], folder: Folder) -> set[str]:
     """Note, and name, the files that need not be written again."""
-    names = set()
+    names: set[str] = set()
     for clip in clips:
         # Format 1 does not identify a clip's content, so its files are made anew whenever they can be.
         if clip.entry.content_id or clip.is_missing:
@@ -216,7 +216,7 @@ def _work_left(clip: _Clip, folders: Mapping[Kind, Folder], summary: ExportSumma
     return Job(clip.plan, targets)
 
 
-def _run(jobs: Sequence[Job], workers: int) -> Iterator[Outcome]:
+def _run(jobs: Sequence[Job], workers: int) -> Generator[Outcome, None, None]:
     if workers == 1 or len(jobs) < _FEWEST_FOR_WORKERS:
         yield from map(write_clip, jobs)
         return

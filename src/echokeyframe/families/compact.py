@@ -18,44 +18,45 @@ from echokeyframe.windows import resample
 
 FRAME_CURVES = ("phase", "systole", "ed", "es", "heart")
 
-# For a checkpoint whose config has no weights of its own. `scripts/fit_confidence.py` fitted them on simulated clips.
+# The bundled model's, from `scripts/fit_confidence.py`. They also serve a checkpoint whose config has none.
 _BEAT_WEIGHTS = {
-    "bias": 0.31,
-    "heart": 0.04,
-    "first_heart": 0.2,
-    "shortness": -0.57,
-    "mean_score": 2.85,
-    "low_score": 2.17,
+    "bias": 0.5,
+    "heart": 0.11,
+    "first_heart": 0.22,
+    "shortness": 0.01,
+    "mean_score": 0.38,
+    "low_score": 3.77,
     "systole_misfit": -4.79,
-    "unused_heat": -3.92,
-    "irregularity": -1.92,
-    "few_events": -2.25,
-    "coarseness": -0.96,
-    "disagreement": -1.2,
+    "unused_heat": -3.94,
+    "irregularity": -2.84,
+    "few_events": -2.82,
+    "coarseness": -0.42,
+    "disagreement": -1.9,
 }
 _HEART_WEIGHTS = {
-    "bias": -0.47,
-    "heart": 0.32,
+    "bias": 0.0,
+    "heart": 0.38,
     "first_heart": 0.36,
-    "shortness": 1.07,
-    "mean_score": 2.7,
-    "low_score": 1.38,
-    "systole_misfit": -0.87,
-    "unused_heat": 0.46,
-    "irregularity": 0.7,
-    "few_events": -1.89,
-    "coarseness": 0.25,
-    "disagreement": -1.76,
+    "shortness": -0.19,
+    "mean_score": 1.13,
+    "low_score": 2.2,
+    "systole_misfit": 2.45,
+    "unused_heat": -0.78,
+    "irregularity": -1.76,
+    "few_events": -1.68,
+    "coarseness": -0.6,
+    "disagreement": -3.04,
 }
-_REFUSAL_WEIGHTS = {"bias": 0.5, "heart": -0.5, "most_heart": -0.4, "shortness": 0.0}
+_REFUSAL_WEIGHTS = {"bias": 1.59, "heart": -0.01, "most_heart": -0.69, "shortness": -2.38}
 
 _BEYOND_DOUBT = 0.97
 """A first look with this confidence is the only one."""
+_SURE_HEART = 0.92
 _ZOOM = 1.22
 """It hides the edges that steadying bares, and enlarges a heart that a shaking picture made hard to frame."""
 _LONGEST_HALF_BEAT = 26
 """In frames."""
-_LONGEST_UNSURE_REFUSAL, _SUREST_SHORT_REFUSAL = 20, 0.6
+_LONGEST_SHORT_LOOP, _SUREST_SHORT_REFUSAL = 20, 0.6
 """Half a beat of a failing heart looks like a drifting probe, and in an archive a loop this short is mostly a heart."""
 _FEWEST_PICKS = 6
 """The shortest clips of training."""
@@ -91,8 +92,10 @@ class CompactSettings(Settings):
     """These turn the signs of `decoding.evidence` into the confidence of a result with beats."""
     heart_weights: dict[str, float] = field(default_factory=_HEART_WEIGHTS.copy)
     """And these, into the chance that the beats are a heart's at all."""
-    heart_threshold: float = 0.5
+    heart_threshold: float = 0.3
     """With less chance than this, the clip is refused."""
+    least_confidence: float = 0.3
+    """So is one whose beats have less confidence than this, unless it is surely a heart or a short loop."""
     refusal_weights: dict[str, float] = field(default_factory=_REFUSAL_WEIGHTS.copy)
 
     def find_events(self, frames: Frames, fps: float | None) -> Passes[Detection]:
@@ -141,18 +144,21 @@ class CompactSettings(Settings):
         curves = _blend(looks)
         shown = {name: curves[name] for name in FRAME_CURVES}
         keyframes = self._keyframes(curves)
+        is_short = len(curves["heart"]) <= _LONGEST_SHORT_LOOP
         if not keyframes:
             evidence = refusal_evidence(curves)
             confidence = chance(evidence, self.refusal_weights)
-            if len(curves["heart"]) <= _LONGEST_UNSURE_REFUSAL:
+            if is_short:
                 confidence = min(confidence, _SUREST_SHORT_REFUSAL)
             return Detection([], shown, confidence=confidence, evidence=evidence)
         alone = [self._keyframes(look) for look in looks] if len(looks) > 1 else []
         evidence = beat_evidence(keyframes, curves, alone, float(looks[0]["heart"].mean()))
         is_heart = chance(evidence, self.heart_weights)
-        if is_heart < self.heart_threshold:
-            return Detection([], shown, confidence=1 - is_heart, evidence=evidence)
         confidence = chance(evidence, self.beat_weights)
+        # No heartbeat is a better answer than beats that are probably wrong, of what may not be a heart.
+        is_a_guess = confidence < self.least_confidence and is_heart < _SURE_HEART and not is_short
+        if is_heart < self.heart_threshold or is_a_guess:
+            return Detection([], shown, confidence=1 - is_heart, evidence=evidence)
         return Detection(keyframes, shown, self._view(curves), confidence=confidence, evidence=evidence)
 
     def _keyframes(self, curves: Curves) -> list[Keyframe]:
