@@ -3,8 +3,8 @@
 set -euo pipefail
 source "$(dirname "$0")/environment.sh"
 case "${1:-}" in
-    train | evaluate) install_once "[train]" ;;
-    demo) install_once "[demo]" ;;
+    train | evaluate | reproduce) install_once "[train]" ;;
+    demo | review) install_once "[demo]" ;;
     *) install_once "" ;;
 esac
 exec "$root/.venv/bin/echokeyframe" "$@"

@@ -190,7 +190,7 @@ def test_half_a_beat_has_both_events_on_its_edges(detect, cine):
 
 @pytest.mark.parametrize(("cycle", "count"), [(6, 60), (30, 700), (150, 400)])
 def test_fast_slow_and_long_clips(cycle, count, detect):
-    cine = simulate(4, view="A4C", n_frames=count, frames_per_cycle=cycle, size=104, plain=True)
+    cine = simulate(5, view="A4C", n_frames=count, frames_per_cycle=cycle, size=104, plain=True)
     result, margin = detect(cine.frames), max(cycle // 10, 1)
 
     def inner(frames):

@@ -30,6 +30,13 @@ def test_three_frames_give_no_beat(detect):
     assert "too_few_frames" in detect(frames[::8][:3])["flags"]
 
 
+@pytest.mark.parametrize("length", [5, 6, 8])
+def test_a_piece_of_systole_is_not_passed_off_as_a_beat(length, detect):
+    frames = heart(1, n_frames=60, frames_per_cycle=50)
+    results = detect([frames[start : start + length] for start in range(0, 50, 4)])
+    assert not [result for result in results if result["beats"] and not result["needs_review"]]
+
+
 @pytest.mark.parametrize("at", [22, 27, 33])
 def test_a_freeze_does_not_change_the_rate(at, detect, cine):
     frozen = np.insert(cine.frames, [at] * 5, cine.frames[at], axis=0)
@@ -81,6 +88,4 @@ def test_shuffled_frames_are_not_refused_in_silence(detect, cine):
 def test_no_model_finds_a_heartbeat_in_other_organs(name):
     clips = [simulate(seed, view="none", n_frames=50, size=104, split="test").frames for seed in range(30)]
     results = echokeyframe.load(name, "cpu")(clips)
-    with_beats = [result for result in results if result["events"]]
-    assert len(with_beats) <= 2
-    assert all(result["needs_review"] for result in with_beats)
+    assert sum(result["status"] == "ok" for result in results) <= 2

@@ -4,26 +4,25 @@ import argparse
 import io
 import sys
 from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
 
 from echokeyframe import __version__
+from echokeyframe.cli import (
+    benchmark,
+    compare,
+    demo,
+    detect,
+    evaluate,
+    export,
+    push,
+    reproduce,
+    review,
+    simulate,
+    train,
+)
 from echokeyframe.cli.common import printable_lines
 from echokeyframe.errors import EchoKeyframeError
 
-_COMMANDS = (
-    "detect",
-    "review",
-    "export",
-    "compare",
-    "train",
-    "evaluate",
-    "reproduce",
-    "simulate",
-    "demo",
-    "push",
-    "benchmark",
-)
+_COMMANDS = (detect, review, export, compare, train, evaluate, reproduce, simulate, demo, push, benchmark)
 _WRONG_CALL, _INTERRUPTED = 2, 130
 
 
@@ -34,8 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in filter(find_spec, (f"{__name__}.{command}" for command in _COMMANDS)):
-        module = import_module(name)
+    for module in _COMMANDS:
         command = commands.add_parser(
             module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
         )

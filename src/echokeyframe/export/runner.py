@@ -86,7 +86,7 @@ def export_results(
         EchoKeyframeError: the table cannot be read, or a folder holds work that this export would destroy.
         OSError: a folder cannot be written to.
     """
-    results = open_table(Path(table))
+    results = open_table(os.fspath(table))
     folders = _folders(results, {"frames": frames, "beats": beats, "dicom": dicom})
     _check_reader(results, reader)
     summary = ExportSummary()

@@ -56,8 +56,10 @@ _ZOOM = 1.22
 """It hides the edges that steadying bares, and enlarges a heart that a shaking picture made hard to frame."""
 _LONGEST_HALF_BEAT = 26
 """In frames."""
-_LONGEST_SHORT_LOOP, _SUREST_SHORT_REFUSAL = 20, 0.6
+_LONGEST_SHORT_LOOP, _SUREST_SHORT_GUESS = 20, 0.6
 """Half a beat of a failing heart looks like a drifting probe, and in an archive a loop this short is mostly a heart."""
+_LONGEST_FRAGMENT, _LONGEST_POSSIBLE_FRAGMENT = 6, 9
+"""A few frames from mid-systole look like all of it. With no turn inside, so few are refused, or else doubted."""
 _FEWEST_PICKS = 6
 """The shortest clips of training."""
 _SLOW_STRIDES = (3, 8)
@@ -144,12 +146,16 @@ class CompactSettings(Settings):
         curves = _blend(looks)
         shown = {name: curves[name] for name in FRAME_CURVES}
         keyframes = self._keyframes(curves)
-        is_short = len(curves["heart"]) <= _LONGEST_SHORT_LOOP
+        count = len(curves["heart"])
+        is_short = count <= _LONGEST_SHORT_LOOP
+        is_all_edges = all(min(keyframe.frame, count - 1 - keyframe.frame) <= 1 for keyframe in keyframes)
+        if is_all_edges and count <= _LONGEST_FRAGMENT:
+            keyframes = []
         if not keyframes:
             evidence = refusal_evidence(curves)
             confidence = chance(evidence, self.refusal_weights)
             if is_short:
-                confidence = min(confidence, _SUREST_SHORT_REFUSAL)
+                confidence = min(confidence, _SUREST_SHORT_GUESS)
             return Detection([], shown, confidence=confidence, evidence=evidence)
         alone = [self._keyframes(look) for look in looks] if len(looks) > 1 else []
         evidence = beat_evidence(keyframes, curves, alone, float(looks[0]["heart"].mean()))
@@ -159,6 +165,8 @@ class CompactSettings(Settings):
         is_a_guess = confidence < self.least_confidence and is_heart < _SURE_HEART and not is_short
         if is_heart < self.heart_threshold or is_a_guess:
             return Detection([], shown, confidence=1 - is_heart, evidence=evidence)
+        if count <= _LONGEST_POSSIBLE_FRAGMENT:
+            confidence = min(confidence, _SUREST_SHORT_GUESS)
         return Detection(keyframes, shown, self._view(curves), confidence=confidence, evidence=evidence)
 
     def _keyframes(self, curves: Curves) -> list[Keyframe]:

@@ -106,13 +106,13 @@ def _index_entries(evaluation: Evaluation) -> list[EvalResult]:
             metric_type=name,
             metric_value=value,
         )
-        for name, value in evaluation["metrics"].items()
+        for name, value in sorted(evaluation["metrics"].items())
         if isinstance(value, int | float) and name not in _NOT_METRICS
     ]
 
 
 def _describe(evaluation: Evaluation) -> str:
-    measured = [[name, value] for name, value in evaluation["metrics"].items() if value is not None]
+    measured = [[name, value] for name, value in sorted(evaluation["metrics"].items()) if value is not None]
     tables = evaluation.get("tables") or [[["Figure", "Value"], *measured]]
     return "\n\n".join([evaluation["method"], *map(_markdown_table, tables)])
 

@@ -19,7 +19,7 @@ from echokeyframe.io.stream import Decode, Stream
 
 Mask = NDArray[np.bool_]
 
-_LOOKS = (0, 4, 10, 18, 28)
+_LOOKS = (0, 3, 7, 12, 18, 28)
 """The frames that are sampled in each round. They span a beat at common rates, and some fit in a short loop."""
 _ROUND = 150
 """Frames from one round to the next, since colour may be switched on partway through a recording."""

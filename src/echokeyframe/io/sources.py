@@ -79,4 +79,7 @@ def _is_frame(item: object) -> bool:
     if is_pil_image(item):
         return True
     shape: Sequence[int] = getattr(item, "shape", ())
-    return len(shape) == 2 or (len(shape) == 3 and (shape[2] in CHANNEL_COUNTS or shape[0] in (1, 3)))
+    if len(shape) != 3:
+        return len(shape) == 2
+    # Only torch puts a picture's channels first. A NumPy array of that shape is a clip of so many frames.
+    return shape[2] in CHANNEL_COUNTS or (shape[0] in (1, 3) and not isinstance(item, np.ndarray))
