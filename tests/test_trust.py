@@ -71,6 +71,12 @@ def test_one_of_several_panels_is_analysed(gap, detect):
     assert_same_events({"ed_frames": inner[0], "es_frames": inner[1]}, inner[2], inner[3], within=2)
 
 
+def test_a_shadow_does_not_split_a_fan_into_panels(detect):
+    frames = heart(3)
+    frames[:, :, 98:103] = 0
+    assert "several_panels" not in detect(frames)["flags"]
+
+
 def test_the_heart_is_chosen_beside_a_larger_lung(detect):
     lung = simulate(1, view="none", variant="lung", n_frames=60, size=128, plain=True).frames
     small = np.stack([cv2.resize(frame, (130, 104), interpolation=cv2.INTER_AREA) for frame in heart(3)])

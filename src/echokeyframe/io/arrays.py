@@ -4,7 +4,7 @@ import math
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from typing import IO, Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from echokeyframe.errors import EchoKeyframeError, NotACineError
 from echokeyframe.io.containers import archive
 from echokeyframe.io.continuity import check_time_is_first
 from echokeyframe.io.pictures import decode_picture
+from echokeyframe.io.pixels import shrink
 from echokeyframe.io.sources import CHANNEL_COUNTS, is_pil_image
 from echokeyframe.io.stream import MIN_SIDE, Decode, Stream, check_loadable, check_sides, check_size, cut_off
 
@@ -25,7 +26,10 @@ _CINE_NAMES = {"video", "frames", "clip", "cine", "image", "images"}
 
 def open_array(array: Any) -> Stream:
     array = _time_first(_as_numpy(array))
-    return stream_of(array, array.shape)
+    stream = stream_of(array, array.shape)
+    if array.ndim == 3 and array.dtype == np.uint8 and array.flags.c_contiguous:
+        stream.frames = _block_decoders(array)
+    return stream
 
 
 def open_frames(frames: Sequence[Any]) -> Stream:
@@ -107,6 +111,27 @@ def read_values(file: IO[bytes], shape: Sequence[int], dtype: np.dtype) -> NDArr
 
 def decoders(pictures: Iterable[NDArray]) -> Iterator[Decode]:
     return (partial(_decoded, picture) for picture in pictures)
+
+
+def _block_decoders(frames: NDArray[np.uint8]) -> Iterator[Decode]:
+    """Frames that are halved a block at a time, as one tall picture. OpenCV shares that between cores."""
+    height, width = frames.shape[1:]
+
+    @lru_cache(maxsize=2)
+    def block(number: int, halvings: int) -> NDArray:
+        tall = frames[number * _FRAMES_A_BATCH : (number + 1) * _FRAMES_A_BATCH].reshape(-1, width)
+        return shrink(tall, (width >> halvings, len(tall) >> halvings)).reshape(
+            -1, height >> halvings, width >> halvings
+        )
+
+    def decode(index: int, halvings: int, in_colour: bool) -> NDArray:
+        # Frames must not blend at their borders, and one that is only sampled is not worth a block.
+        if in_colour or not halvings or height % 2**halvings or width % 2**halvings:
+            return frames[index]
+        number, place = divmod(index, _FRAMES_A_BATCH)
+        return block(number, halvings)[place]
+
+    return (partial(decode, index) for index in range(len(frames)))
 
 
 def _decoded(picture: NDArray, _halvings: int, _in_colour: bool) -> NDArray:

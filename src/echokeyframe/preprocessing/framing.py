@@ -102,7 +102,8 @@ def _moved_into(inner: Box, outer: Box) -> Box:
 
 def _resize(frames: Frames, size: int) -> Frames:
     # OpenCV averages areas quickly only for an exact halving, so go to twice the size first.
-    resized = np.empty((len(frames), size, size), np.uint8)
-    for frame, target in zip(frames, resized, strict=True):
-        cv2.resize(cv2.resize(frame, (2 * size, 2 * size)), (size, size), dst=target, interpolation=cv2.INTER_AREA)
-    return resized
+    doubled = np.empty((len(frames), 2 * size, 2 * size), np.uint8)
+    for frame, target in zip(frames, doubled, strict=True):
+        cv2.resize(frame, (2 * size, 2 * size), dst=target)
+    tall = cv2.resize(doubled.reshape(-1, 2 * size), (size, len(frames) * size), interpolation=cv2.INTER_AREA)
+    return tall.reshape(-1, size, size)

@@ -6,6 +6,7 @@ neighbouring pixels, which change together within a scan, suddenly do not.
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,6 +36,10 @@ _LEAST_FILL = 0.3
 """The share of a panel's box that moves. A fan fills over half, and the shaking frame of a filmed screen far less."""
 _ASPECT_LIMITS = (0.5, 1.9)
 """Width over height. A piece beyond these is a strip of one scan, cut off by a shadow or a black cavity."""
+_WIDEST_SHADOW = 0.1
+"""As a share of the fan's width."""
+_FLANK_RISE = 0.05
+"""From the middle third of a piece to the third beside its neighbour, as a share of its height."""
 
 
 class _Maps(NamedTuple):
@@ -57,15 +62,16 @@ def find_panels(clip: Clip) -> list[Box]:
 
 
 def _measure(frames: Frames) -> _Maps:
-    sample = spread_sample(frames)[::2]
-    changes = np.subtract(sample[1:], sample[:-1], dtype=np.float32)
+    sample = spread_sample(frames)
+    rows = sample[::2].reshape(-1, sample[0].size)
+    changes = cv2.subtract(rows[1:], rows[:-1], dtype=cv2.CV_32F).reshape(-1, *sample.shape[1:])
     strength = np.sqrt(np.einsum("tyx,tyx->yx", changes, changes))
-    moving = (find_moving(measure_activity(frames)) * (strength > 0)).astype(np.float32)
-    changes *= moving / np.maximum(strength, 1)
+    moving = (find_moving(measure_activity(sample)) * (strength > 0)).astype(np.float32)
+    scale = moving / np.maximum(strength, 1)
     near, far = slice(None, -_LINK_LENGTH), slice(_LINK_LENGTH, None)
     across, down = np.zeros((2, *moving.shape), np.float32)
-    across[:, near] = np.einsum("tyx,tyx->yx", changes[..., near], changes[..., far])
-    down[near] = np.einsum("tyx,tyx->yx", changes[:, near], changes[:, far])
+    across[:, near] = np.einsum("tyx,tyx->yx", changes[..., near], changes[..., far]) * scale[:, near] * scale[:, far]
+    down[near] = np.einsum("tyx,tyx->yx", changes[:, near], changes[:, far]) * scale[near] * scale[far]
     return _Maps(moving, across, down)
 
 
@@ -89,9 +95,24 @@ def _split(maps: _Maps, box: Box) -> list[Box]:
     ]
     for first, second in halves:
         if (before := _split(maps, first)) and (after := _split(maps, second)):
-            return before + after
+            pieces = before + after
+            if len(pieces) > 2 or not _is_one_fan(maps.moving, *pieces):
+                return pieces
     is_panel = is_panel_shaped and rows.sum() >= _LEAST_FILL * whole.area and min(whole.width, whole.height) >= MIN_CROP
     return [whole] if is_panel else []
+
+
+def _is_one_fan(moving: NDArray[np.float32], left: Box, right: Box) -> bool:
+    """Whether two pieces are the sides of a shadow. A fan's flank slopes up to its neighbour, and a panel does not."""
+    if not 0 <= right.left - left.right < _WIDEST_SHADOW * (right.right - left.left):
+        return False
+    for piece, inward in ((left, 1), (right, -1)):
+        columns = piece.cut(moving[None])[0][:, ::inward]
+        tops = np.where(columns.any(0), columns.argmax(0), piece.height) / piece.height
+        outer, middle, inner = (np.median(third) for third in np.array_split(tops, 3))
+        if outer > middle > inner + _FLANK_RISE:
+            return True
+    return False
 
 
 def _cuts(
