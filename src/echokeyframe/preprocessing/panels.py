@@ -34,6 +34,8 @@ _SMALLEST_AREA = 0.2
 """As a share of the largest panel's."""
 _LEAST_FILL = 0.3
 """The share of a panel's box that moves. A fan fills over half, and the shaking frame of a filmed screen far less."""
+_SOLID_FILL = 0.5
+"""Two panels must be this full. The walls of one dark heart can stand apart too, but each leaves its box emptier."""
 _ASPECT_LIMITS = (0.5, 1.9)
 """Width over height. A piece beyond these is a strip of one scan, cut off by a shadow or a black cavity."""
 _WIDEST_SHADOW = 0.1
@@ -56,9 +58,11 @@ def find_panels(clip: Clip) -> list[Box]:
     if clip.n_frames < _FEWEST_FRAMES:
         return []
     height, width = clip.frames.shape[1:]
-    pieces = sorted(_split(_measure(clip.frames), Box(0, 0, width, height)), key=lambda piece: -piece.area)
-    panels = [clip.to_source(piece) for piece in pieces if piece.area >= _SMALLEST_AREA * pieces[0].area]
-    return panels[:_MOST_PANELS] if len(panels) > 1 else []
+    maps = _measure(clip.frames)
+    pieces = sorted(_split(maps, Box(0, 0, width, height)), key=lambda piece: -piece.area)
+    panels = [piece for piece in pieces if piece.area >= _SMALLEST_AREA * pieces[0].area]
+    solid = [panel for panel in panels if panel.cut(maps.moving[None]).mean() >= _SOLID_FILL]
+    return [clip.to_source(panel) for panel in panels[:_MOST_PANELS]] if len(solid) > 1 else []
 
 
 def _measure(frames: Frames) -> _Maps:
