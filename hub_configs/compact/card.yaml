@@ -8,6 +8,7 @@ limits:
   - It refuses some half beats of a weak heart, and flags every such short refusal.
   - It misses or moves beats while the probe is moving fast, and on a screen that a phone has filmed.
   - A pulsing aorta on TEE can pass for a heart, and so can a slow sweep through another organ.
+  - A heart so dark that only separate walls show can be taken for several panels.
   - With a long rest in diastole, ED can be put at the end of early filling. Colour Doppler at a low frame rate can run early.
   - On a clip of one beat or less, an event that lies just outside the clip may be reported on its edge, and one on the edge may be missed.
   - It takes the apical views for each other, and calls a large fetal heart an A4C. It names no view but its eight.
