@@ -11,6 +11,9 @@ EventType = Literal["ED", "ES"]
 
 SURE_SCORE = 0.5
 """An event with a lower score is kept, but no number rests on it while there are surer ones."""
+SYSTOLE_SHARE = 0.4
+"""The usual share of a cycle that lies between ED and ES."""
+USUAL_CYCLE_S = 0.8
 _EDGE_SHARE = 0.07
 """An event within this share of a cycle of the first or last frame is at the edge."""
 _IRREGULAR_SHARE = 0.15
@@ -60,6 +63,11 @@ def cycle_length(keyframes: Sequence[Keyframe]) -> float | None:
     if len(frames) == 2:
         return 2 * (frames[1] - frames[0])
     return median(last - first for first, last in zip(frames, frames[2:], strict=False)) if frames[2:] else None
+
+
+def cycle_from_half_beat(ed: int, es: int) -> float:
+    """A rough cycle in frames, from an ED and the ES that follows it or comes before it."""
+    return (es - ed) / SYSTOLE_SHARE if es > ed else (ed - es) / (1 - SYSTOLE_SHARE)
 
 
 class Heartbeat:

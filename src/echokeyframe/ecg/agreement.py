@@ -7,6 +7,7 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
+from echokeyframe.beats import USUAL_CYCLE_S, cycle_from_half_beat
 from echokeyframe.clip import ClipInfo
 from echokeyframe.notices import Notice
 from echokeyframe.result import Keyframe, Result
@@ -18,8 +19,6 @@ _UNRECORDED_CYCLES = 0.8
 
 A swapped ES lies nearer.
 """
-_SYSTOLE_SHARE = 0.4
-_USUAL_CYCLE_S = 0.8
 _FRAMES_NAMED = 6
 
 
@@ -131,9 +130,8 @@ def _cycle(r_waves: Sequence[int], eds: Sequence[int], ess: Sequence[int], fps: 
         if gaps := [later - earlier for frames in series for earlier, later in pairwise(frames)]:
             return float(median(gaps))
     if eds and ess:
-        gap = ess[0] - eds[0]
-        return gap / _SYSTOLE_SHARE if gap > 0 else -gap / (1 - _SYSTOLE_SHARE)
-    return _USUAL_CYCLE_S * fps if fps else None
+        return cycle_from_half_beat(eds[0], ess[0])
+    return USUAL_CYCLE_S * fps if fps else None
 
 
 def _nearest(frames: Sequence[int], target: int) -> int:

@@ -9,10 +9,10 @@ from itertools import pairwise
 from statistics import fmean, median
 from typing import NamedTuple
 
+from echokeyframe.beats import USUAL_CYCLE_S, cycle_from_half_beat
+
 KINDS = ("ed", "es")
 
-_SYSTOLE_SHARE = 0.4
-_USUAL_CYCLE_S = 0.8
 _USUAL_CYCLE_FRAMES = 40.0
 """For a clip with a single label and no known rate: 0.8 s at 50 fps."""
 _TOLERANCE_PARTS = 10
@@ -72,9 +72,8 @@ class Comparison:
         if cycles := self.labelled_cycles:
             return float(median(cycles))
         if len(self.true_ed) and len(self.true_es):
-            gap = self.true_es[0] - self.true_ed[0]
-            return gap / _SYSTOLE_SHARE if gap > 0 else -gap / (1 - _SYSTOLE_SHARE)
-        return _USUAL_CYCLE_S * self.fps if self.fps else _USUAL_CYCLE_FRAMES
+            return cycle_from_half_beat(self.true_ed[0], self.true_es[0])
+        return USUAL_CYCLE_S * self.fps if self.fps else _USUAL_CYCLE_FRAMES
 
     @property
     def labelled_cycles(self) -> list[int]:
