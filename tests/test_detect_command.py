@@ -124,6 +124,15 @@ def test_ecg_ends_with_an_audit_that_counts_finished_clips_too(command, heart):
         assert f"readable in 1 of 1 clips; {len(times)} of their {len(times)} EDs agree" in last_line
 
 
+def test_a_reader_that_has_seen_enough_gets_no_complaint():
+    reading, writing = os.pipe()
+    os.close(reading)
+    code = "import sys; from echokeyframe.cli import main; sys.exit(main(['detect', '--example']))"
+    run = subprocess.run([sys.executable, "-c", code], stdout=writing, stderr=subprocess.PIPE, text=True, timeout=120)
+    os.close(writing)
+    assert (run.returncode, "pipe" in run.stderr.lower()) == (141, False)
+
+
 @pytest.mark.parametrize(("stop", "status"), [("SIGKILL", -signal.SIGKILL), ("SIGINT", 130)])
 def test_a_stopped_run_goes_on_with_no_row_lost_or_doubled(stop, status, command):
     clips = copies(4)

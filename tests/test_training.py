@@ -8,6 +8,7 @@ from functools import partial
 import pytest
 import torch
 from accelerate import Accelerator
+from filelock import FileLock
 from safetensors.torch import load_file
 from support.common import ROOT, free_port, read_lines
 from support.training import forget_accelerator, fresh_accelerator, saved_state, validations, write_recipe  # noqa: F401
@@ -187,6 +188,11 @@ class TestARunsFolder:
         state.write_bytes(damage(state.read_bytes()))
         status, printed = train()
         assert (status, f"{state} is damaged" in printed, "to start again" in printed) == (2, True, True)
+
+    def test_a_second_run_is_kept_out_while_the_first_trains(self, train, tmp_path):
+        with FileLock(tmp_path / "run/.training.lock"):
+            assert "another run is training in it" in train()[1]
+        assert train()[0] == 0
 
     def test_a_model_from_elsewhere_is_never_overwritten(self, train, tmp_path):
         (tmp_path / "run/training_state.zip").unlink()

@@ -1,9 +1,13 @@
-"""Writes an output so that it is either whole or absent, wherever the program is stopped."""
+"""Writes an output so that it is either whole or absent, wherever the program is stopped and however often started."""
 
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from echokeyframe.errors import EchoKeyframeError
 
 
 @contextmanager
@@ -18,6 +22,20 @@ def written_whole(target: Path) -> Iterator[Path]:
         partial.replace(target)
     finally:
         remove(partial)
+
+
+@contextmanager
+def claimed(lock_file: Path, refusal: str) -> Iterator[None]:
+    """Hold `lock_file` for the block. If another process holds it, raise an `EchoKeyframeError` that says `refusal`."""
+    try:
+        lock = FileLock(lock_file).acquire(blocking=False)
+    except Timeout:
+        raise EchoKeyframeError(refusal) from None
+    try:
+        with lock:
+            yield
+    finally:
+        lock_file.unlink(missing_ok=True)
 
 
 def remove(path: Path) -> None:

@@ -1,15 +1,13 @@
 """Divides an archive among the processes that `torchrun` or `accelerate launch` started."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock, Timeout
-
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.io import usable_cores
+from echokeyframe.saving import claimed
 
 
 class Share(NamedTuple):
@@ -32,12 +30,6 @@ class Share(NamedTuple):
     def of(self, paths: list[str]) -> list[str]:
         return paths[self.rank :: self.world_size]
 
-    @contextmanager
-    def claim(self, output: Path) -> Iterator[None]:
+    def claim(self, output: Path) -> AbstractContextManager[None]:
         """Refuse a second copy of the same command, which would write every row twice."""
-        try:
-            lock = FileLock(output.with_name(f".{output.name}.{self.rank}.lock")).acquire(blocking=False)
-        except Timeout:
-            raise EchoKeyframeError(f"{output}: another run is writing to it.") from None
-        with lock:
-            yield
+        return claimed(output.with_name(f".{output.name}.{self.rank}.lock"), f"{output}: another run is writing to it.")

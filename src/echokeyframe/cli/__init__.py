@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -23,7 +24,7 @@ from echokeyframe.cli.common import printable_lines
 from echokeyframe.errors import EchoKeyframeError
 
 _COMMANDS = (detect, review, export, compare, train, evaluate, reproduce, simulate, demo, push, benchmark)
-_WRONG_CALL, _INTERRUPTED = 2, 130
+_WRONG_CALL, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -44,7 +45,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Redirected output on Windows is in a code page that lacks most of the letters that a file's name can have.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return arguments.run(arguments) or 0
+        status = arguments.run(arguments) or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python's own last flush must not complain either.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
     except (EchoKeyframeError, OSError) as error:
         print(f"echokeyframe: {printable_lines(str(error))}", file=sys.stderr)
         return _WRONG_CALL

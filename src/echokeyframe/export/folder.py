@@ -11,12 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock, Timeout
-
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.export.plan import COLUMNS, FILE_NAMES, Kind, Output, Row, path_from, short_hash
 from echokeyframe.io import OUR_MARK
-from echokeyframe.saving import written_whole
+from echokeyframe.saving import claimed, written_whole
 from echokeyframe.tables import csv_text
 from echokeyframe.tables.sheets import find_header, read_text
 
@@ -51,18 +49,10 @@ class Folder:
         if self.path.is_file():
             raise EchoKeyframeError(f"{self.path}: it is a file, and --{self.kind} takes a folder.")
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / f".{self.kind}.lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise EchoKeyframeError(f"{self.path}: another export is writing to it.") from None
-        try:
+        with claimed(self.path / f".{self.kind}.lock", f"{self.path}: another export is writing to it."):
             names = filter(re.compile(FILE_NAMES[self.kind], re.DOTALL).fullmatch, os.listdir(self.path))
             self._found = {name: _read_stamp(self.path / name) for name in names}
             yield
-        finally:
-            lock.release()
-            Path(lock.lock_file).unlink(missing_ok=True)
 
     def check_is_ours(self, wanted: Iterable[Output]) -> None:
         """Refuse a folder in which this export would destroy somebody's work."""

@@ -37,13 +37,19 @@ def train(recipe: Recipe, output: str | os.PathLike) -> list[dict[str, Any]]:
     Raises:
         EchoKeyframeError: the data cannot be used, the folder holds another run, or the loss is not finite.
     """
-    output = Path(output)
-    accelerator = _accelerator(recipe, output)
-    folder = RunFolder(output, accelerator)
-    folder.check_is_ours()
+    accelerator = _accelerator(recipe, Path(output))
+    folder = RunFolder(Path(output), accelerator)
     start = build_model(recipe)
+    with folder.claim():
+        log = _train_in(folder, recipe, start)
+    accelerator.wait_for_everyone()
+    return log
+
+
+def _train_in(folder: RunFolder, recipe: Recipe, start: KeyframeModel) -> list[dict[str, Any]]:
+    accelerator = folder.accelerator
     with accelerator.local_main_process_first():
-        data = build_data(recipe, start, Path(recipe.cache or output / "cache"))
+        data = build_data(recipe, start, Path(recipe.cache or folder.path / "cache"))
     accelerator.print(_describe(data, accelerator))
     identity = _identity(recipe, start, data, accelerator)
 
@@ -56,7 +62,6 @@ def train(recipe: Recipe, output: str | os.PathLike) -> list[dict[str, Any]]:
     finish_trackers(accelerator)
     if recipe.onnx:
         folder.add_graph()
-    accelerator.wait_for_everyone()
     return log
 
 

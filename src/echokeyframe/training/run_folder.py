@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from accelerate.utils import broadcast_object_list
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.hub.locations import CARD_FILE, CONFIG_FILE, GRAPH_FILE, WEIGHTS_FILE
 from echokeyframe.models import KeyframeModel, load_model
-from echokeyframe.saving import written_whole
+from echokeyframe.saving import claimed, written_whole
 
 _PROGRESS = "progress.json"
 
@@ -69,12 +69,15 @@ class RunFolder:
             self.accelerator.load_state(unpacked)
         return progress
 
-    def check_is_ours(self) -> None:
-        """Refuse, before any clip is prepared, a folder whose model this run would overwrite."""
+    def claim(self) -> AbstractContextManager[None]:
+        """Refuse a folder whose model this run would overwrite, and keep a second run out of it."""
         if not self._state.exists() and (self.path / WEIGHTS_FILE).exists():
             raise EchoKeyframeError(
                 f"{self.path} already holds a model that this run did not make. Choose another output folder."
             )
+        if not self.accelerator.is_main_process:
+            return nullcontext()
+        return claimed(self.path / ".training.lock", f"{self.path}: another run is training in it.")
 
     def _read_state(self) -> bytes | None:
         if not self._state.exists():
