@@ -70,6 +70,14 @@ def test_the_faint_end_of_a_dissolve_is_hidden_though_a_cut_parts_it_from_the_ti
     assert tissue_kept > 0.95
 
 
+def test_a_name_as_grey_as_the_tissue_is_found_by_its_stillness():
+    speckle = np.random.default_rng(0).normal(130, 60, (24, 60, 80))
+    frames = np.stack([cv2.resize(frame, (400, 300)) for frame in speckle.clip(0, 255).astype(np.uint8)])
+    clip = names.named(frames, place="across", style="grey", height=0.05)
+    name_left, tissue_kept = names.measure(clip, plots.find_mask(clip.frames, whole_screen(clip.frames)))
+    assert (name_left < 0.02, tissue_kept > 0.9) == (True, True)
+
+
 def test_a_name_is_found_in_any_colour_and_on_its_side():
     plain, named = names.unnamed(heart()), names.named(heart(), "across")
     blue = np.stack([plain.frames, plain.frames, named.frames], -1)

@@ -45,6 +45,11 @@ _SHARPEST_TISSUE = 1.8
 _WEAK_SHARE = 0.4
 """A line goes on through letters that reach this share of its own sharpness, and of the threshold."""
 
+_STILL_SHARE = 0.7
+"""A pixel may be writing if it changes by less than this share of what its surroundings do."""
+_NOISE_SPREAD = 1.0
+"""In grey levels. Where all changes are this small, the stiller pixels mean nothing."""
+
 _CAPTION_FRAMES = 4
 """A caption looks the same this many frames later, and most tissue does not."""
 _LIKE_THE_SCAN = 0.5
@@ -71,10 +76,24 @@ def find_fixed_writing(sample: Frames) -> Mask:
     changes = sample[:: len(sample) // 3 or 1] - (first + second) / 2
     changing = np.mean([_sharpness(change, change) for change in changes], 0)
     threshold = np.clip(_STEADIER_THAN_TISSUE * changing, _FAINTEST_WRITING, _SURELY_WRITING)
+    by_shade = _written(sharpness, threshold, (first + second) / 2)
+    # Writing as grey as the tissue has faint edges, but it holds still while the tissue behind it does not.
+    first, second = (_stillness(sample[start::2]) for start in (0, 1))
+    return by_shade | _written(_sharpness(first, second), _SURELY_WRITING, (first + second) / 2)
+
+
+def _stillness(frames: Frames) -> Map:
+    """A picture that is bright where a pixel changes far less than those around it."""
+    spread = frames.std(0, np.float32)
+    around = cv2.blur(spread, _LETTER_PX[::-1])
+    return 255 * np.clip(_STILL_SHARE - (spread + _NOISE_SPREAD) / (around + 1e-3), 0, None)
+
+
+def _written(sharpness: Map, threshold: Map | float, picture: Map) -> Mask:
     level = _lines(sharpness, np.maximum(threshold, _least_to_stand_out(sharpness)))
     on_its_side = np.maximum(threshold, _least_to_stand_out(sharpness, is_upright=True))
     upright = _along_lines(sharpness / on_its_side, is_upright=True) >= 1
-    return _strokes(level | upright, sharpness, (first + second) / 2)
+    return _strokes(level | upright, sharpness, picture)
 
 
 def find_captions(frames: Frames, sample: Sequence[int], where: Mask) -> list[Caption]:
