@@ -6,11 +6,13 @@ from collections.abc import Mapping
 import numpy as np
 from pydantic import BaseModel
 
+from echokeyframe.beats import SYSTOLE_SHARE
 from echokeyframe.data.schema import SPLITS, Rows
 from echokeyframe.simulation import NO_HEART, VIEW_SHARES
 from echokeyframe.simulation.noise import log_uniform, pick
 
-_SYSTOLE_SHARE = 0.4
+SHORT_LOOP = 22
+"""In frames. Little but a gated heart is stored so briefly."""
 
 
 class Simulation(BaseModel, extra="forbid"):
@@ -33,17 +35,18 @@ def simulated_rows(counts: Mapping[str, int], settings: Simulation) -> Rows:
         for index in range(count):
             rng = np.random.default_rng([settings.seed, index, SPLITS.index(split)])
             cycle = log_uniform(rng, *settings.frames_per_cycle)
-            systole_frames = round(_SYSTOLE_SHARE * cycle) + 1
+            systole_frames = round(SYSTOLE_SHARE * cycle) + 1
             is_systole = rng.random() < settings.systole_only and systole_frames >= settings.frames[0]
             view = pick(rng, settings.views)
-            if is_systole and view == NO_HEART:
-                # Only hearts are stored this way, but a few other scans keep the length from giving the answer away.
+            length = systole_frames if is_systole else _clip_length(rng, cycle, *settings.frames)
+            if view == NO_HEART and length < SHORT_LOOP:
+                # A second draw leaves a few other scans, which keep the length from giving the answer away.
                 view = pick(rng, settings.views)
             arguments = {
                 "seed": int(rng.integers(2**62)),
                 "view": view,
                 "frames_per_cycle": cycle,
-                "n_frames": systole_frames if is_systole else _clip_length(rng, cycle, *settings.frames),
+                "n_frames": length,
                 "systole_only": is_systole,
                 "size": settings.size,
                 "stills": settings.stills,

@@ -15,6 +15,7 @@ from echokeyframe.simulation.phantom import Leaflet, Points
 from echokeyframe.simulation.rhythm import smoothstep
 
 TO_APEX = np.array([0.0, -1.0])
+_STRAINED_CHANCE = 0.16
 
 
 @dataclass(frozen=True)
@@ -86,4 +87,11 @@ def valve_descent(rng: Generator, ejection_fraction: float, roof: float, left: f
 
 
 def wall_thickness(rng: Generator) -> float:
-    return float(np.clip(rng.lognormal(np.log(0.12), 0.26), 0.07, 0.23))
+    return float(np.clip(rng.lognormal(np.log(0.12), 0.3), 0.06, 0.26))
+
+
+def ventricle_sizes(rng: Generator) -> tuple[float, float]:
+    """The widths of the left and right ventricles, as shares of the usual. A swollen right one starves the left."""
+    if rng.random() < _STRAINED_CHANCE:
+        return rng.uniform(0.5, 0.9), rng.uniform(1.2, 2)
+    return 1.0, 1.0

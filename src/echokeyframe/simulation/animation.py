@@ -83,6 +83,9 @@ def _looks(
     blend = rng.uniform(0, 1 - follows) + follows * contraction.clip(0, 1)
     angle = 2 * np.pi * position
     ripples = [np.sin(turns * angle + rng.uniform(0, 7)) for turns in (1, 2, 3)] + list(wander(rng, times, 0.5, 2).T)
+    # Speckle changes as fast as the tissue moves, and comes back as the tissue does.
+    travel = rng.uniform(2, 7) * contraction
+    ripples += [*(rng.uniform(0, 2) * np.stack([np.sin(travel), np.cos(travel)]))]
     mean, strength = (ed + es) / 2, rng.uniform(0.015, 0.12)
     layers = [ed, es, *(mean * strength * probe.speckle(rng, log_uniform(rng, 1.2, 5)) for _ in ripples)]
     weights = [1 - blend, blend, *ripples]
@@ -109,9 +112,9 @@ def _draw_leaflets(
         shades = 255 * rng.uniform(0.3, 1) * (1 - fades_open * opening)
         for layer, line, shade in zip(layers, subpixel(points), shades, strict=True):
             cv2.polylines(layer, [line], False, shade, thickness, cv2.LINE_AA, SUBPIXEL_BITS)
-    brightness = np.percentile(phantom.textures[0][::3, ::3], 95) * log_uniform(rng, 0.4, 1.7) / 255
+    brightness = np.percentile(phantom.textures[0][::3, ::3], 95) * log_uniform(rng, 0.45, 2) / 255
     patchy = (brightness * np.exp(0.3 * probe.speckle(rng, 2))).astype(np.float32)
-    smear = rng.uniform(0.6, 1.3) * probe.size / 104
+    smear = log_uniform(rng, 0.45, 1.3) * probe.size / 104
     for frame, layer in zip(frames, layers, strict=True):
         frame += cv2.GaussianBlur(layer, (0, 0), smear, sigmaY=0.6 * smear) * patchy * (1 - frame)
 

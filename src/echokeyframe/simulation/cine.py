@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from echokeyframe.beats import SYSTOLE_SHARE
 from echokeyframe.clip import Frames
 from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.simulation.camus import Stills, list_patients
@@ -33,7 +34,6 @@ VIEW_SHARES = {
 VARIANT_SHARES = {view: {name: plan.share for name, plan in plans.items()} for view, plans in PLANS.items()}
 VARIANT_SHARES[NO_HEART] = NO_HEART_SHARES
 _SPLITS = ("train", "validation", "test")
-_SYSTOLE_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -111,11 +111,11 @@ def simulate(
     rng = np.random.default_rng([seed, _SPLITS.index(split)])
     view = view or pick(rng, VIEW_SHARES)
     _check_choice(f"variant of {view}", variant, VARIANT_SHARES[view])
-    variant = variant or (next(iter(PLANS[view])) if plain and view in PLANS else pick(rng, VARIANT_SHARES[view]))
     cycle = frames_per_cycle or log_uniform(rng, 5, 70)
+    count = n_frames or max(round(cycle * (SYSTOLE_SHARE if systole_only else rng.uniform(2.2, 4.5))), 3)
+    variant = variant or _choose_variant(rng, view, plain, cycles=count / cycle)
     bpm = bpm or _heart_rate(rng, view, variant, cycle)
     fps = cycle * bpm / 60
-    count = n_frames or max(round(cycle * (_SYSTOLE_SHARE if systole_only else rng.uniform(2.2, 4.5))), 3)
     beats = draw_rhythm(rng, bpm, 2 * count / fps, rhythm or ("sinus" if plain else pick(rng, RHYTHMS)))
     schedule = (
         schedule_systole(rng, beats, count) if systole_only else schedule_loop(rng, beats, count, fps, cycle, plain)
@@ -127,10 +127,9 @@ def simulate(
         in_view = np.zeros(len(pictures), bool)
     else:
         pictures, in_view = film_heart(rng, PLANS[view][variant], beats, schedule, size, camus, plain)
-    if not plain:
-        pictures = record(rng, pictures, cycle, is_from_volume=variant == "volume")
+    frames = pictures if plain else record(rng, pictures, schedule.shown, cycle, is_from_volume=variant == "volume")
     return Cine(
-        frames=pictures[schedule.shown],
+        frames=frames,
         fps=schedule.fps,
         view=view,
         ed_positions=schedule.frame_positions(beats.ed_s),
@@ -148,6 +147,15 @@ def _check_choice(name: str, value: str | None, allowed: Collection[str]) -> Non
 def _check_range(name: str, number: float | None, low: float, high: float) -> None:
     if number is not None and not low <= number <= high:
         raise EchoKeyframeError(f"{name} must be between {low} and {high}, not {number}.")
+
+
+def _choose_variant(rng: Generator, view: str, plain: bool, cycles: float) -> str:
+    if plain and view in PLANS:
+        return next(iter(PLANS[view]))
+    # In less than a beat, a weak heart cannot be told from one at standstill, and weak hearts are far more common.
+    return pick(
+        rng, {name: share for name, share in VARIANT_SHARES[view].items() if name != "standstill" or cycles > 1}
+    )
 
 
 def _heart_rate(rng: Generator, view: str, variant: str, cycle: float) -> float:

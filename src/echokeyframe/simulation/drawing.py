@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from echokeyframe.simulation.noise import Image, blur, smooth_field
+from echokeyframe.simulation.noise import Image, blur, log_uniform, smooth_field
 from echokeyframe.simulation.phantom import Points
 from echokeyframe.simulation.probe import Probe
 
@@ -34,23 +34,27 @@ def mix(under: Image, over: Image | float, share: Image) -> Image:
     return under + (over - under) * share
 
 
-def insonate(rng: Generator, probe: Probe, echo: Image) -> tuple[Image, Image]:
-    """Two looks at a map of echo strength: borders that face the beam shine, and speckle covers everything."""
+def facing(probe: Probe, image: Image) -> tuple[Image, Image]:
+    """How steeply the image changes along the beam, and how steeply in all, for each pixel of a 104-pixel picture."""
     unit = probe.size / 104
-    slope_y, slope_x = np.gradient(blur(echo, 0.8 * unit))
-    facing = np.abs(slope_x * probe.beam[..., 0] + slope_y * probe.beam[..., 1]) * unit
-    echo = echo + rng.uniform(0, 2.2) * facing * np.exp(0.4 * smooth_field(rng, probe.shape, 10))
-    echo = cv2.GaussianBlur(
-        echo.astype(np.float32), (0, 0), rng.uniform(0.6, 1.7) * unit, sigmaY=rng.uniform(0.4, 0.9) * unit
-    )
+    slope_y, slope_x = np.gradient(blur(image, 0.8 * unit) * unit)
+    return np.abs(slope_x * probe.beam[..., 0] + slope_y * probe.beam[..., 1]), np.hypot(slope_x, slope_y)
+
+
+def insonate(rng: Generator, probe: Probe, first: Image, second: Image) -> tuple[Image, Image]:
+    """Two maps of echo strength, as one scanner shows them: borders that face the beam shine, under speckle."""
+    unit = probe.size / 104
+    shine = rng.uniform(0, 2.6) * np.exp(0.4 * smooth_field(rng, probe.shape, 10))
+    across, down = log_uniform(rng, 0.4, 1.7) * unit, log_uniform(rng, 0.3, 0.85) * unit
     contrast, change = rng.uniform(0.06, 0.34), rng.uniform(0.3, 1.0)
     kept = probe.speckle(rng) + 0.6 * probe.speckle(rng, 2.5)
 
-    def look() -> Image:
+    def look(echo: Image) -> Image:
+        echo = cv2.GaussianBlur((echo + shine * facing(probe, echo)[0]).astype(np.float32), (0, 0), across, sigmaY=down)
         fresh = probe.speckle(rng) + 0.6 * probe.speckle(rng, 2.5) + 0.5 * smooth_field(rng, probe.shape, 12)
         return echo * np.exp(contrast * (kept + change * fresh) / (1 + change**2) ** 0.5)
 
-    return look(), look()
+    return look(first), look(second)
 
 
 def sample(image: np.ndarray, points: Points) -> np.ndarray:

@@ -13,14 +13,15 @@ from echokeyframe.simulation.anatomy import (
     ellipse,
     narrowing,
     valve_descent,
+    ventricle_sizes,
     wall_thickness,
 )
 from echokeyframe.simulation.phantom import Points, hinged_valve
 
 
-def _left_heart(rng: Generator, ejection_fraction: float) -> tuple[Chamber, Chamber, list[Points], float]:
+def _left_heart(rng: Generator, ejection_fraction: float, size: float) -> tuple[Chamber, Chamber, list[Points], float]:
     """The left ventricle, the left atrium, a papillary muscle if the plane cuts one, and the half-width."""
-    half = rng.uniform(0.16, 0.31) + 0.1 * (0.6 - ejection_fraction)
+    half = size * (rng.uniform(0.16, 0.31) + 0.1 * (0.6 - ejection_fraction))
     taper = rng.uniform(0.5, 0.9)
     side = np.array([(0.3 * taper, 0), (taper, 0.18), (1.05, 0.5), (1.05, 0.8), (0.85, 1.0)]) * (half, 1)
     ventricle = Chamber(
@@ -39,7 +40,7 @@ def _left_heart(rng: Generator, ejection_fraction: float) -> tuple[Chamber, Cham
 
 
 def two_chamber(rng: Generator, ejection_fraction: float) -> Anatomy:
-    ventricle, atrium, muscles, half = _left_heart(rng, ejection_fraction)
+    ventricle, atrium, muscles, half = _left_heart(rng, ejection_fraction, ventricle_sizes(rng)[0])
     return Anatomy(
         [ventricle, atrium],
         centre=(0, 0.75),
@@ -52,9 +53,10 @@ def two_chamber(rng: Generator, ejection_fraction: float) -> Anatomy:
 
 
 def four_chamber(rng: Generator, ejection_fraction: float) -> Anatomy:
-    ventricle, atrium, muscles, half = _left_heart(rng, ejection_fraction)
+    left_size, right_size = ventricle_sizes(rng)
+    ventricle, atrium, muscles, half = _left_heart(rng, ejection_fraction, left_size)
     septum = -half - ventricle.wall
-    is_dilated = rng.random() < 0.25
+    is_dilated = right_size > 1 or rng.random() < 0.12
     width = rng.uniform(0.42, 0.62) if is_dilated else rng.uniform(0.24, 0.42)
     tip = rng.uniform(0, 0.15) if is_dilated else rng.uniform(0.15, 0.35)
     corners = [(-0.1, tip), (0, 0.55), (-0.05, 0.95), (0.9, 0.97), (1.05, 0.75), (0.75, 0.4), (0.25, tip)]
@@ -96,7 +98,8 @@ def five_chamber(rng: Generator, ejection_fraction: float) -> Anatomy:
 
 def three_chamber(rng: Generator, ejection_fraction: float) -> Anatomy:
     """The plane of A3C and PLAX. The septum, right ventricle and aorta lie on the side of negative x."""
-    ventricle, _, muscles, half = _left_heart(rng, ejection_fraction)
+    left_size, right_size = ventricle_sizes(rng)
+    ventricle, _, muscles, half = _left_heart(rng, ejection_fraction, left_size)
     root, lean = rng.uniform(0.12, 0.2), rng.uniform(0, 0.35)
     junction = -half * rng.uniform(0, 0.35)
     front = junction - 2 * root
@@ -105,7 +108,7 @@ def three_chamber(rng: Generator, ejection_fraction: float) -> Anatomy:
     aorta[:, 0] -= lean * (aorta[:, 1] - 1)
     across, length = rng.uniform(0.17, 0.28), rng.uniform(0.26, 0.4)
     atrium = ellipse(junction + across + 0.03 - 0.3 * lean, 1.03 + length, across, length, 40 * lean)
-    septum, width = -half - ventricle.wall, rng.uniform(0.14, 0.4)
+    septum, width = -half - ventricle.wall, rng.uniform(0.14, 0.36) * right_size
     outer = min(septum, front - 0.05)
     right = np.array(
         [

@@ -56,6 +56,9 @@ def cyst(rng: Generator, probe: Probe) -> Phantom:
     pool = blur(fill(probe.shape, [ellipse(x, y, radius * rng.uniform(0.9, 1.5), radius)]), 1.0)
     echo = mix(probe.tissue(rng) * (1 + 2 * blur(pool, 0.06 * probe.size)), rng.uniform(0.01, 0.12), pool)
     offset = pixel_grid(probe.shape) - (x, y)
+    if rng.random() < 0.4:
+        # Sludge, stones or a mass.
+        echo = echo + rng.uniform(0.1, 0.5) * pool * (2 * probe.speckle(rng, log_uniform(rng, 3, 12))).clip(0, 1)
     swelling = offset / np.maximum((offset**2).sum(-1, keepdims=True) / radius**2, 1) * rng.uniform(-0.1, 0.4, 2)
     return organ_phantom(rng, probe, echo, swelling + nudge(rng, probe, 0.04))
 
@@ -73,7 +76,7 @@ def great_vessel(rng: Generator, probe: Probe) -> Phantom:
     size = probe.size
     radius = rng.uniform(0.09, 0.24) * size
     length = radius * (rng.uniform(2.5, 6) if rng.random() < 0.5 else rng.uniform(1, 1.3))
-    x, y = probe.shape[1] / 2 + rng.normal(0, 0.04) * size, radius + rng.uniform(0.03, 0.3) * size
+    x, y = probe.shape[1] / 2 + rng.normal(0, 0.04) * size, radius + log_uniform(rng, 0.01, 0.3) * size
     lumen = blur(fill(probe.shape, [ellipse(x, y, length, radius, rng.normal(0, 12))]), 0.01 * size)
     beyond = distance_from(lumen) / size
     tails = np.interp(probe.across, np.linspace(-1, 1, 20), rng.uniform(0.3, 1.7, 20))
@@ -81,9 +84,9 @@ def great_vessel(rng: Generator, probe: Probe) -> Phantom:
     wall = rng.uniform(0.2, 0.9) * np.exp(-beyond / rng.uniform(0.015, 0.08) + 0.4 * smooth_field(rng, probe.shape, 5))
     offset = pixel_grid(probe.shape) - (x, y)
     reach = np.maximum(((offset / (length, radius)) ** 2).sum(-1, keepdims=True), 1)
-    pulse = offset * (radius / length, 1) / reach * rng.uniform(0.02, 0.15) + rng.normal(0, 0.012, 2) * size
+    pulse = offset * (radius / length, 1) / reach * rng.uniform(0.02, 0.18) + rng.normal(0, 0.018, 2) * size
     return organ_phantom(
-        rng, probe, mix(tissue + wall, rng.uniform(0.01, 0.08), lumen), pulse + nudge(rng, probe, 0.012)
+        rng, probe, mix(tissue + wall, rng.uniform(0.01, 0.08), lumen), pulse + nudge(rng, probe, 0.02)
     )
 
 
@@ -117,7 +120,7 @@ def nudge(rng: Generator, probe: Probe, most: float) -> Image:
 
 def organ_phantom(rng: Generator, probe: Probe, echo: Image, motion: Image) -> Phantom:
     return Phantom(
-        textures=insonate(rng, probe, echo.astype(np.float32)),
+        textures=insonate(rng, probe, echo, echo),
         motion=cv2.resize(motion.astype(np.float32), probe.grid.shape[1::-1], interpolation=cv2.INTER_AREA),
         centre=np.array(probe.shape[::-1]) / 2,
         radius=probe.size / 2,

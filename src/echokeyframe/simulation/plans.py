@@ -43,10 +43,10 @@ class Plan(NamedTuple):
 
 PLANS: dict[str, dict[str, Plan]] = {
     "A4C": {
-        "standard": Plan(0.85, (four_chamber,), "apex", (0, 13), (0.38, 0.7), still_views=("A4C",), still_share=0.62),
+        "standard": Plan(0.85, (four_chamber,), "apex", (0, 13), (0.36, 0.76), still_views=("A4C",), still_share=0.62),
         "five chambers": Plan(0.15, (five_chamber,), "apex", (0, 13), (0.38, 0.66)),
     },
-    "A2C": {"standard": Plan(1, (two_chamber,), "apex", (0, 12), (0.42, 0.74), still_views=("A2C",), still_share=0.8)},
+    "A2C": {"standard": Plan(1, (two_chamber,), "apex", (0, 12), (0.36, 0.8), still_views=("A2C",), still_share=0.8)},
     "A3C": {"standard": Plan(1, (three_chamber,), "apex", (0, 14), (0.42, 0.72), from_behind=True)},
     "PLAX": {
         "standard": Plan(0.92, (three_chamber,), "chest", (-73, 13), (0.38, 0.85), from_behind=True),

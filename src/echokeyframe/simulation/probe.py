@@ -49,7 +49,14 @@ class Probe:
         """Anonymous soft tissue: patchy, with layers that face the probe."""
         patches = rng.uniform(0.1, 0.4) * smooth_field(rng, self.shape, int(rng.integers(3, 9)))
         layers = rng.uniform(0.05, 0.3) * smooth_field(rng, self.shape, int(rng.integers(12, 36)), 5)
-        return rng.uniform(0.12, 0.42) * np.exp(patches + layers + 0.15 * self.speckle(rng, 3))
+        echo = rng.uniform(0.12, 0.42) * np.exp(patches + layers + 0.15 * self.speckle(rng, 3))
+        return echo * (1 + rng.uniform(0, 1.3) ** 2 * self.strands(rng))
+
+    def strands(self, rng: Generator) -> Image:
+        """From 0 to about 1: thin broken lines, mostly across the beams, as fascia and chords show."""
+        field = smooth_field(rng, self.shape, int(rng.integers(6, 16)), int(rng.integers(3, 8)))
+        lit = (0.4 + 0.6 * smooth_field(rng, self.shape, 9)).clip(0, 1)
+        return np.exp(-((field / rng.uniform(0.12, 0.35)) ** 2)) * lit
 
 
 def pixel_grid(shape: tuple[int, ...]) -> Image:

@@ -1,27 +1,45 @@
 """What happens to a loop between the scanner's screen and the file."""
 
+from fractions import Fraction
+
+import av
 import cv2
 import numpy as np
+from av.video.reformatter import ColorRange
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from echokeyframe.clip import Frames
 from echokeyframe.simulation.animation import weighted_sum
 from echokeyframe.simulation.noise import log_uniform, smooth_field, wander
 
+_VIDEO_CRF = (15, 30)
+"""These small pictures lose about as much as a full screen does at a setting 8 higher."""
 
-def record(rng: Generator, pictures: Frames, cycle: float, is_from_volume: bool) -> Frames:
-    """Some loops are smoothed in time, cut down, filmed or compressed. The size of the picture stays the same."""
+
+def record(rng: Generator, pictures: Frames, shown: NDArray[np.int_], cycle: float, is_from_volume: bool) -> Frames:
+    """The frames of the file, each of which shows the picture that `shown` names.
+
+    Some loops are smoothed in time, cut down, filmed or compressed. The size of the picture stays the same.
+    """
     if is_from_volume or rng.random() < 0.06:
         pictures = _smooth_in_time(pictures, sigma=rng.uniform(0.015, 0.05) * cycle)
     if is_from_volume:
         pictures = _slice_of_volume(rng, pictures)
-    elif rng.random() < 0.1:
+    elif rng.random() < 0.12:
         pictures = _cut_down(rng, pictures)
-    if rng.random() < 0.06:
+    if rng.random() < 0.07:
+        pictures = np.stack([cv2.medianBlur(picture, 3) for picture in pictures])  # A scanner's speckle reduction.
+    # From here on a held picture changes a little, so it no longer passes for a repeat.
+    is_held = len(shown) > len(pictures)
+    pictures = pictures[shown]
+    if is_held and rng.random() < 0.3:
+        pictures = _smooth_in_time(pictures, sigma=rng.uniform(0.4, 0.9))
+    if rng.random() < (0.25 if is_held else 0.07):
         pictures = _film_screen(rng, pictures)
     if rng.random() < 0.12:
         _compress_as_jpeg(rng, pictures)
-    if rng.random() < 0.15:
+    if rng.random() < (0.5 if is_held else 0.25):
         _compress_as_video(rng, pictures)
     return pictures
 
@@ -44,7 +62,7 @@ def _slice_of_volume(rng: Generator, pictures: Frames) -> Frames:
 def _cut_down(rng: Generator, pictures: Frames) -> Frames:
     """A region of the screen, enlarged, which leaves little or none of the fan's edge."""
     height, width = pictures.shape[1:]
-    rows = round(rng.uniform(0.55, 0.88) * height)
+    rows = round(rng.uniform(0.48, 0.88) * height)
     columns = min(round(rows * rng.uniform(0.9, 1.35)), width)
     top = int(np.clip(rng.normal(0.55 * height, 0.06 * height) - rows / 2, 0, height - rows))
     left = int(np.clip(rng.normal(0.5 * width, 0.05 * width) - columns / 2, 0, width - columns))
@@ -56,7 +74,7 @@ def _film_screen(rng: Generator, pictures: Frames) -> Frames:
     """A phone in a shaking hand, pointed at the screen from an angle, with the room around it."""
     count, height, width = pictures.shape
     corners = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
-    margin = rng.uniform(-0.05, 0.14)
+    margin = rng.uniform(-0.05, 0.17)
     seen = corners + (corners.mean(0) - corners) * 2 * margin + rng.normal(0, 0.025 * height, (4, 2))
     tilt = cv2.getPerspectiveTransform(corners, seen.astype(np.float32))
     room = (rng.uniform(10, 130) + 25 * smooth_field(rng, (height, width), 6)).clip(0, 255).astype(np.uint8)
@@ -79,11 +97,13 @@ def _compress_as_jpeg(rng: Generator, pictures: Frames) -> None:
 
 
 def _compress_as_video(rng: Generator, pictures: Frames) -> None:
-    """A codec that is short of bits blurs fine detail, and leaves a patch as it was until it has changed enough."""
-    tolerance = log_uniform(rng, 0.03, 0.2) * float(pictures[0].std())
-    patch, softness = int(rng.integers(3, 8)), rng.uniform(0.3, 1.0)
-    for index, picture in enumerate(pictures):
-        picture[:] = cv2.GaussianBlur(picture, (0, 0), softness)
-        if index:
-            change = cv2.blur(cv2.absdiff(picture, pictures[index - 1]), (patch, patch))
-            np.copyto(picture, pictures[index - 1], where=change < tolerance)
+    """H.264 that is short of bits leaves a patch as it was, or slides it along, until it has changed enough."""
+    encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
+    encoder.height, encoder.width = pictures.shape[1:]
+    encoder.pix_fmt, encoder.time_base = "gray", Fraction(1, 30)
+    encoder.color_range = ColorRange.JPEG
+    # One thread gives the same bytes on every machine.
+    encoder.options = {"crf": str(rng.integers(*_VIDEO_CRF)), "preset": "veryfast", "threads": "1"}
+    frames = [av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "gray") for picture in pictures]
+    packets = [packet for frame in [*frames, None] for packet in encoder.encode(frame)]
+    pictures[:] = [frame.to_ndarray(format="gray") for packet in [*packets, None] for frame in decoder.decode(packet)]

@@ -19,13 +19,13 @@ def degrade(rng: Generator, probe: Probe, frames: Image, fps: float) -> None:
             -(((probe.across - rng.uniform(-1.1, 1.1)) / rng.uniform(0.08, 0.35)) ** 2)
         )
     # Some sonographers turn the gain up until the brightest tissue is plain white.
-    brightest = rng.uniform(1.1, 1.9) if rng.random() < 0.15 else rng.uniform(0.5, 1.1)
+    brightest = rng.uniform(1.1, 2.4) if rng.random() < 0.2 else rng.uniform(0.6, 1.1)
     gain = (gain * brightest / max(np.percentile((frames[0] * gain)[probe.inside], 98), 0.05)).astype(np.float32)
     near_field = rng.uniform(0, 0.6) ** 2 * np.exp(-probe.depth.clip(0, None) / rng.uniform(0.08, 0.35))
-    haze = log_uniform(rng, 0.005, 0.18) * np.exp(0.5 * smooth_field(rng, probe.shape, 5))
+    haze = log_uniform(rng, 0.005, 0.26) * np.exp(0.5 * smooth_field(rng, probe.shape, 5))
     clutter = ((near_field + haze) * np.exp(0.2 * probe.speckle(rng) + 0.15 * probe.speckle(rng, 3))).astype(np.float32)
     gain *= (1 - clutter).clip(0.2, 1)
-    flicker, hiss = log_uniform(rng, 0.012, 0.24), log_uniform(rng, 0.002, 0.045)
+    flicker, hiss = log_uniform(rng, 0.012, 0.22), log_uniform(rng, 0.001, 0.04)
     memory, coarseness = rng.uniform(0, 0.6), rng.choice([1, 1.5, 2.2])
     persistence = float(np.exp(-1 / fps / log_uniform(rng, 0.003, 0.02)))
     noise = probe.speckle(rng, coarseness)
@@ -41,7 +41,7 @@ def display(rng: Generator, probe: Probe, frames: Image) -> Frames:
     """The grey map, the sector's edge and the annotations around it."""
     black = rng.uniform(0, 0.15) if rng.random() < 0.5 else 0
     levels = ((np.linspace(0, 1, 256) - black) / (1 - black)).clip(0, 1) ** log_uniform(rng, 0.6, 1.5)
-    grey_map = (255 * levels * rng.uniform(0.3, 1) ** rng.integers(2)).astype(np.uint8)
+    grey_map = (255 * levels * rng.uniform(0.3, 1) ** (rng.random() < 0.35)).astype(np.uint8)
     pictures = cv2.LUT(cv2.convertScaleAbs(np.maximum(frames, 0).reshape(-1, probe.shape[1]), alpha=255), grey_map)
     pictures = pictures.reshape(frames.shape)
     np.copyto(pictures, np.uint8(rng.integers(45) if rng.random() < 0.15 else 0), where=~probe.inside)

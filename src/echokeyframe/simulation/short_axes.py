@@ -10,6 +10,7 @@ from echokeyframe.simulation.anatomy import (
     bump,
     ellipse,
     narrowing,
+    ventricle_sizes,
     wall_thickness,
 )
 from echokeyframe.simulation.noise import rotation
@@ -19,15 +20,16 @@ from echokeyframe.simulation.phantom import Leaflet, hinged_valve
 def short_axis(rng: Generator, ejection_fraction: float) -> Anatomy:
     """The ventricles at the level of the mitral valve, the papillary muscles or the apex."""
     level = rng.choice(["mitral", "papillary", "apex"], p=[0.3, 0.55, 0.15])
-    radius = (rng.uniform(0.15, 0.32) + 0.12 * (0.6 - ejection_fraction)) * (0.7 if level == "apex" else 1)
+    left_size, right_size = ventricle_sizes(rng)
+    radius = (rng.uniform(0.15, 0.32) + 0.12 * (0.6 - ejection_fraction)) * (0.7 if level == "apex" else left_size)
     wall, squeeze = wall_thickness(rng), narrowing(ejection_fraction) * rng.uniform(0.85, 1.15)
-    flattening = rng.uniform(0.7, 0.9) if rng.random() < 0.2 else rng.uniform(0.9, 1.1)
+    flattening = rng.uniform(0.7, 0.9) if right_size > 1.4 or rng.random() < 0.1 else rng.uniform(0.9, 1.1)
     ventricle = Chamber(
         ellipse(0, 0, radius * flattening, radius, 35), wall, (squeeze, squeeze * rng.uniform(0.85, 1.15))
     )
     angles = np.radians(np.linspace(rng.uniform(140, 175), rng.uniform(255, 295), 6))
     arc = np.stack([np.cos(angles), np.sin(angles)], -1)
-    bulge = rng.uniform(0.08, 0.3) / flattening**2 * np.sin(np.linspace(0.35, np.pi - 0.35, 6))[:, None]
+    bulge = rng.uniform(0.1, 0.32) * right_size * np.sin(np.linspace(0.35, np.pi - 0.35, 6))[:, None]
     right = np.concatenate([arc * (radius + wall), (arc * (radius + wall + bulge))[::-1]])
     muscles, leaflets = [], []
     if level == "papillary":
@@ -56,7 +58,7 @@ def short_axis(rng: Generator, ejection_fraction: float) -> Anatomy:
 def aortic_short_axis(rng: Generator, ejection_fraction: float) -> Anatomy:
     """The aortic valve, ringed by the atria and by the right ventricle from its inflow to its outflow."""
     root, swell = rng.uniform(0.13, 0.21), -rng.uniform(0.05, 0.4) * ejection_fraction
-    depth, squeeze = rng.uniform(0.1, 0.22), rng.uniform(0.15, 0.7) * ejection_fraction
+    depth, squeeze = rng.uniform(0.09, 0.2) * ventricle_sizes(rng)[1], rng.uniform(0.15, 0.7) * ejection_fraction
     outflow = ellipse(0.02, -root - 0.04 - depth, rng.uniform(0.35, 0.55), depth, rng.normal(0, 8))
     right_atrium = ellipse(-root - 0.22, 0.17, rng.uniform(0.16, 0.24), rng.uniform(0.2, 0.3))
     left_atrium = ellipse(0.03, root + 0.25, rng.uniform(0.2, 0.38), rng.uniform(0.17, 0.24))
@@ -65,7 +67,7 @@ def aortic_short_axis(rng: Generator, ejection_fraction: float) -> Anatomy:
         leaflets += hinged_valve(rng, np.array([-root - 0.38, -0.06]), np.array([-root - 0.03, -0.04]), TO_APEX)
     if rng.random() < 0.6:
         leaflets += hinged_valve(rng, np.array([root + 0.05, -0.06]), np.array([root + 0.27, -0.1]), -TO_APEX, True)
-    travel = rng.normal((0.02, -0.13), 0.045) * ejection_fraction
+    travel = rng.normal((0.02, -0.13), 0.065) * ejection_fraction
     return Anatomy(
         [
             Chamber(outflow, 0.05, (0.3 * squeeze, squeeze)),

@@ -41,10 +41,13 @@ def schedule_systole(rng: Generator, beats: Rhythm, count: int) -> Schedule:
 def _export_pattern(rng: Generator, count: int, cycle: float) -> tuple[NDArray, NDArray]:
     """The steps at which pictures were taken, and the picture that each frame shows."""
     steps, luck = np.arange(count), rng.random()
-    if luck < 0.06 and cycle > 9:
+    if luck < 0.12 and cycle > 9:
         rate = 1 / rng.uniform(1.1, min(3, cycle / 5))
-        shown = (steps * rate).astype(int)
-        return np.arange(shown[-1] + 1) / rate, shown
+        # A screen recorder that falls behind holds one picture, and skips the next.
+        late = rng.exponential(rng.choice([0, 0.7]) + 1e-9, count) * (steps > 0)
+        taken, shown = np.unique(np.maximum.accumulate((steps - late).clip(0) * rate).astype(int), return_inverse=True)
+        if len(taken) > 1:
+            return taken / rate, shown
     if luck > 0.92:
         return np.cumsum(1 + (rng.random(count) < rng.uniform(0.03, 0.25)) * (steps > 0) * (cycle > 8)) - 1, steps
     return steps, steps

@@ -51,7 +51,7 @@ def heart_phantom(rng: Generator, plan: Plan, size: int, stills: Stills | None, 
 
 def _target(rng: Generator, plan: Plan, probe: Probe, length: float, is_zoomed: bool) -> Points:
     """Where the middle of the heart lies in the picture."""
-    scatter = 0.1 if plan.window == "fetus" else 0.055
+    scatter = 0.1 if plan.window in ("fetus", "liver") or rng.random() < 0.2 else 0.055
     x, y = rng.normal(0, scatter, 2) * probe.size
     if is_zoomed:
         y += 0.5 * probe.size
@@ -69,7 +69,8 @@ def _surroundings(rng: Generator, plan: Plan, probe: Probe, target: Points, leng
         liver = rng.uniform(0.12, 0.4) * np.exp(0.1 * smooth_field(rng, probe.shape, 6))
         veins = smooth_field(rng, probe.shape, 14) > 1.8
         return np.where(probe.depth < target[1] / probe.size, np.where(veins, 0.04, liver), probe.tissue(rng))
-    return probe.tissue(rng)
+    # Lung and fat lie around most hearts, and often send back less than its walls.
+    return probe.tissue(rng) * min(log_uniform(rng, 0.3, 1.6), 1)
 
 
 def _blood_echo(rng: Generator, plan: Plan, has_contrast: bool) -> float:
@@ -100,7 +101,7 @@ def _still_phantom(
 
 
 def _ejection_fraction(rng: Generator) -> float:
-    return rng.uniform(0.12, 0.85) if rng.random() < 0.45 else rng.uniform(0.45, 0.72)
+    return rng.uniform(0.08, 0.93) if rng.random() < 0.5 else rng.uniform(0.45, 0.72)
 
 
 def _fetal_chest(rng: Generator, probe: Probe, heart: Points, length: float) -> Image:
