@@ -68,6 +68,19 @@ def test_a_stopped_run_resumes_to_the_same_weights(model, optimizer, command, re
     assert validations(broken) == validations(whole)
 
 
+def test_the_mean_of_the_late_weights_is_saved_and_survives_a_stop(command, recipe, stop_at, tmp_path):
+    run = partial(command, "train", recipe(average_after=0.5, save_every=1), "--output", tmp_path / "run")
+    stop_at(3)
+    assert run()[0] == 130
+    _, third = saved_state(tmp_path / "run")
+    assert run()[0] == 0
+    _, fourth = saved_state(tmp_path / "run")
+    assert not torch.equal(third["head.weight"], fourth["head.weight"])
+    for name, weight in load_file(tmp_path / "run/model.safetensors").items():
+        if weight.is_floating_point():
+            torch.testing.assert_close(weight, (third[name] + fourth[name]) / 2)
+
+
 def test_two_machines_with_no_shared_disk_resume_and_match_one_process(command, recipe, tmp_path):
     path = recipe(validation_clips=7, freeze_norm_after=0, steps=4, save_every=2, batch_size=4)
     command("train", path, "--output", tmp_path / "one", "--set", "accumulation=2")

@@ -14,6 +14,7 @@ import torch
 from accelerate import Accelerator
 from accelerate.utils import broadcast, send_to_device
 from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel
 from torch.utils.data import DataLoader
 from tqdm.auto import tqdm
 
@@ -63,6 +64,9 @@ class Loop:
         schedule = build_schedule(optimizer, recipe, self.feed.steps)
         accelerator.free_memory()
         self.network, self.optimizer, self.schedule = accelerator.prepare(self.model, optimizer, schedule)
+        self.mean = AveragedModel(self.model, use_buffers=True)
+        if recipe.average_after < 1:
+            accelerator.prepare_model(self.mean, evaluation_mode=True)  # So that it is saved with the state.
         self.progress = folder.resume(identity)
         self.meter = _Meter()
         self.skipped_in_a_row = 0
@@ -129,6 +133,8 @@ class Loop:
         self.optimizer.zero_grad()
         self.schedule.step()
         self.progress.step += 1
+        if self.progress.step > self.recipe.average_after * self.feed.steps:
+            self.mean.update_parameters(self.model)
         self.meter.elapsed_s += time.perf_counter() - started
 
     def _set_training_mode(self) -> None:
@@ -167,7 +173,7 @@ class Loop:
 
     def _refreshed_plain_model(self) -> KeyframeModel:
         model = self.plain_model
-        model.load_state_dict(self.model.state_dict())
+        model.load_state_dict((self.mean.module if self.mean.n_averaged else self.model).state_dict())
         # Each process has updated its own batch-norm statistics since they were last shared.
         broadcast(list(model.buffers()))
         clips = (example.prepared.frames for example in self.task.train.spread(_CALIBRATION_CLIPS))

@@ -80,6 +80,8 @@ class Recipe(BaseModel, extra="forbid"):
     max_gradient_norm: PositiveFloat | None = 2.0
     freeze_norm_after: float = Field(default=1.0, ge=0, le=1)
     """The share of the run after which batch norm keeps its statistics."""
+    average_after: float = Field(default=1.0, ge=0, le=1)
+    """The share of the run after which the mean of the weights since then is what is validated and saved."""
     seed: NonNegativeInt = 0
 
     mixed_precision: Literal["auto", "no", "fp16", "bf16"] = "auto"

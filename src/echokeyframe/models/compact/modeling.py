@@ -23,6 +23,8 @@ _NARROWEST_HEAT = 0.6
 _LOSS_WEIGHTS = {"phase": 1.0, "systole": 0.5, "ed": 1.0, "es": 1.0, "heart": 0.7, "view": 0.2}
 """The view's is small, since its loss is the largest and no event depends on it."""
 _NO_HEART_HEAT_WEIGHT = 0.5
+_HEART_SMOOTHING = 0.01
+"""Aiming short of 0 and 1 keeps the network from growing surer on what only drawn clips have in common."""
 _STARTING_LOGITS = {"phase": 0.0, "systole": 0.0, "ed": -2.0, "es": -2.0, "heart": 2.0}
 """Few frames are events, and most show a heart."""
 _STARTING_HEAD_SCALE = 0.1
@@ -120,6 +122,7 @@ class CompactModel(KeyframeModel):
         if self.layout is not None:
             layout = self.layout(maps.mean(1).flatten(1) * _SUMMARY_SCALE).relu()
             summary = torch.cat([summary, layout], -1)
+        summary = F.dropout(summary, self.config.dropout, self.training)
         return self.clip_head(summary).float()[:, None]
 
     def _loss(self, logits: dict[str, Tensor], view: Tensor, labels: Labels) -> dict[str, Tensor]:
@@ -137,7 +140,7 @@ class CompactModel(KeyframeModel):
             "systole": part("systole", labels["systole"], labels["mask"]),
             "ed": part("ed", heat["ed"] * labels["heart"], heat_mask),
             "es": part("es", heat["es"] * labels["heart"], heat_mask),
-            "heart": part("heart", labels["heart"], labels["heart_mask"]),
+            "heart": part("heart", labels["heart"].clamp(_HEART_SMOOTHING, 1 - _HEART_SMOOTHING), labels["heart_mask"]),
             "view": masked_mean(view_loss, is_known_view),
         }
         return {name: _LOSS_WEIGHTS[name] * loss for name, loss in parts.items()}
