@@ -47,6 +47,10 @@ _WEAK_SHARE = 0.4
 
 _STILL_SHARE = 0.7
 """A pixel may be writing if it changes by less than this share of what its surroundings do."""
+_SURELY_STILL_WRITING = 8.0
+"""Sharpness in that picture of stillness. Dark specks between walls stay below it."""
+_LARGEST_STEP = 60
+"""In grey levels."""
 _NOISE_SPREAD = 1.0
 """In grey levels. Where all changes are this small, the stiller pixels mean nothing."""
 
@@ -79,12 +83,14 @@ def find_fixed_writing(sample: Frames) -> Mask:
     by_shade = _written(sharpness, threshold, (first + second) / 2)
     # Writing as grey as the tissue has faint edges, but it holds still while the tissue behind it does not.
     first, second = (_stillness(sample[start::2]) for start in (0, 1))
-    return by_shade | _written(_sharpness(first, second), _SURELY_WRITING, (first + second) / 2)
+    return by_shade | _written(_sharpness(first, second), _SURELY_STILL_WRITING, (first + second) / 2)
 
 
 def _stillness(frames: Frames) -> Map:
     """A picture that is bright where a pixel changes far less than those around it."""
-    spread = frames.std(0, np.float32)
+    steps = np.maximum(frames[1:], frames[:-1]) - np.minimum(frames[1:], frames[:-1])
+    # A caption that comes and goes makes a few large steps, which must not make its surroundings seem still.
+    spread = np.minimum(steps, _LARGEST_STEP).sum(0, np.float32) / max(len(steps), 1)
     around = cv2.blur(spread, _LETTER_PX[::-1])
     return 255 * np.clip(_STILL_SHARE - (spread + _NOISE_SPREAD) / (around + 1e-3), 0, None)
 
