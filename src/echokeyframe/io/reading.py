@@ -30,7 +30,7 @@ Watcher = Callable[[Frames], object]
 """Is shown each full-size picture in turn: bytes, (H, W, 3) in RGB or (H, W) where the source is grey."""
 
 _FRAMES_A_TASK = 8
-_PARALLEL_PIXELS = 200_000
+_PARALLEL_PIXELS = 100_000
 """A smaller frame decodes in less time than it takes to hand it to a thread."""
 _TIMING_FLAGS = ("gif_timing", "bad_frame_times")
 """Warnings that a given rate makes needless."""
