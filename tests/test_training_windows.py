@@ -86,6 +86,14 @@ def still():
     return np.random.default_rng(0).integers(30, 220, (1, 16, 16), np.uint8).repeat(3, 0)
 
 
+@pytest.mark.parametrize("change", ["unsteady_chance", "restyle_chance"])
+def test_a_restless_hand_or_another_scanner_changes_a_still_from_frame_to_frame(change, still):
+    window = augment(np.random.default_rng(0), still, UNCHANGED.model_copy(update={change: 1}))
+    assert (window.shape, window.dtype) == (still.shape, np.float32)
+    assert not np.array_equal(window[0], window[-1])
+    assert 0 <= window.min() <= window.max() <= 1
+
+
 def test_no_augmentation_only_scales_to_one(still):
     assert augment(np.random.default_rng(0), still, UNCHANGED) == pytest.approx(still / 255)
 

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
-from echokeyframe.errors import EchoKeyframeError
 from echokeyframe.io import usable_cores
 from echokeyframe.saving import claimed
 

@@ -56,7 +56,7 @@ def augment(rng: Generator, frames: Frames, settings: Augmentation) -> Pictures:
     if settings.restyle_chance:
         pictures = _restyled(rng, pictures, settings.restyle_chance)
     if settings.unsteady_chance and rng.random() < settings.unsteady_chance:
-        pictures = _swayed(rng, pictures, fan=frames.any(0) if rng.random() < 0.7 else None)
+        pictures = _swayed(rng, pictures, fan=frames.max(0) > 0 if rng.random() < 0.7 else None)
     if rng.random() < settings.geometry_chance:
         centre = ((size - 1) / 2,) * 2
         move = cv2.getRotationMatrix2D(centre, rng.uniform(-1, 1) * settings.rotation, rng.uniform(*settings.scale))

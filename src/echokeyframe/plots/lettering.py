@@ -97,7 +97,7 @@ def _stillness(frames: Frames) -> Map:
 
 def _written(sharpness: Map, threshold: Map | float, picture: Map) -> Mask:
     level = _lines(sharpness, np.maximum(threshold, _least_to_stand_out(sharpness)))
-    on_its_side = np.maximum(threshold, _least_to_stand_out(sharpness, is_upright=True))
+    on_its_side: Map = np.maximum(threshold, _least_to_stand_out(sharpness, is_upright=True))
     upright = _along_lines(sharpness / on_its_side, is_upright=True) >= 1
     return _strokes(level | upright, sharpness, picture)
 
