@@ -30,6 +30,8 @@ _FINE_TUNING_DEFAULTS = {
     "steps": 300,
     # Statistics from one lab's clips would shift what every layer sees of all other clips.
     "freeze_norm_after": 0.0,
+    # Steady clips from one scanner would make the model forget restless hands and other scanners.
+    "augmentation": {"unsteady_chance": 0.3, "restyle_chance": 0.3},
 }
 
 
