@@ -17,6 +17,7 @@ from scipy.special import expit
 from tqdm import trange
 
 from echokeyframe.beats import Keyframe
+from echokeyframe.data.simulated import SHORT_LOOP
 from echokeyframe.detector import open_detector
 from echokeyframe.metrics import match_events
 from echokeyframe.simulation import NO_HEART, VIEW_SHARES, Cine, simulate
@@ -34,10 +35,10 @@ def draw_clip(seed: int) -> tuple[Cine, float]:
     systole_only = rng.random() < 0.2 and cycle > 16
     count = None if systole_only else int(np.clip(cycle * log_uniform(rng, 1, 6), 10, 110))
     view = pick(rng, VIEW_SHARES)
-    if systole_only and view == NO_HEART:
+    if (systole_only or count < SHORT_LOOP) and view == NO_HEART:
         view = pick(rng, VIEW_SHARES)  # Other organs are seldom stored so briefly.
     options = {"view": view, "frames_per_cycle": cycle, "n_frames": count, "systole_only": systole_only}
-    return simulate(seed, size=112, split="validation", **options), cycle
+    return simulate(seed, size=120, split="validation", **options), cycle
 
 
 def is_right(cine: Cine, cycle: float, keyframes: Sequence[Keyframe]) -> bool:
@@ -73,7 +74,7 @@ def fit(cases: Sequence[tuple[Mapping[str, float], bool]]) -> dict[str, float]:
 def fit_confidence(model: str, clips: int) -> dict[str, dict[str, float]]:
     detector = open_detector(model)
     # Beats that would be refused are cases too.
-    detector.settings.heart_threshold = detector.settings.least_confidence = 0
+    detector.settings.heart_threshold = detector.settings.lone_beat_threshold = 0
     hearts, beats, refusals = [], [], []
     for seed in trange(clips, unit="clip", disable=None):
         cine, cycle = draw_clip(seed)

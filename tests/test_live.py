@@ -51,11 +51,12 @@ def test_a_reused_buffer_pil_frames_and_repeats(detect, loop):
     assert events + feed.close() == expected["events"]
     assert play(detect.live(), list(map(Image.fromarray, loop[:60])))[0] == expected
     doubled, _ = play(detect.live(), loop[:60].repeat(2, 0))
-    # The loop starts just after an ED, which may be put on its first frame. Its seam can draw the ES beside it.
-    assert [frame for frame in doubled["ed_frames"] if frame] == pytest.approx(
-        2 * np.array(expected["ed_frames"]), abs=5
-    )
-    assert len(doubled["es_frames"]) == len(expected["es_frames"])
+    for key in ("ed_frames", "es_frames"):
+        # An event that lies just outside the clip may or may not be put on its edge.
+        found, wanted = (
+            [frame for frame in frames if 1 < frame < 118] for frames in (doubled[key], 2 * np.array(expected[key]))
+        )
+        assert found == pytest.approx(wanted, abs=5)
 
 
 @pytest.mark.parametrize("model", ["compact", "lmp"])

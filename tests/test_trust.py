@@ -45,6 +45,17 @@ def test_a_freeze_does_not_change_the_rate(at, detect, cine):
     assert (result["flags"], result["needs_review"]) == (["freeze"], False)
 
 
+def test_a_heart_that_the_probe_only_passes_is_found_and_flagged(real_data, detect):
+    result = detect(real_data / "hard/usapp_3_18_0.mp4")
+    assert result["ed_frames"] == pytest.approx([13, 29, 45], abs=4)
+    assert (result["needs_review"], "heart_in_part" in result["flags"]) == (True, True)
+
+
+def test_a_very_slow_export_is_not_refused(detect):
+    cine = simulate(2, view="A4C", n_frames=620, frames_per_cycle=280, size=96, plain=True)
+    assert detect(cine.frames)["es_frames"] == pytest.approx(cine.es_frames, abs=28)
+
+
 def test_a_mouses_rate_is_believed_unless_the_times_are_those_of_playback(detect, cine, tmp_path):
     write_dicom(tmp_path / "mouse.dcm", cine.frames, fps=150)
     write_video(tmp_path / "sped_up.mp4", heart(2, frames_per_cycle=8), fps=60, marked=False)

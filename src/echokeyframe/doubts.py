@@ -18,7 +18,7 @@ from echokeyframe.windows import resample
 SEVERAL_PANELS = Notice("several_panels", "The picture has several panels, and only the one in `crop` was analysed.")
 
 REVIEW_BELOW = 0.92
-"""Beats with less confidence need a person. On real hearts this flags about one in seven."""
+"""Beats with less confidence need a person. On real hearts this flags about one in nine."""
 _REVIEW_REFUSAL_BELOW = 0.8
 """Lower, since a wrong refusal leaves a clip out, where wrong frames would be measured."""
 

@@ -5,7 +5,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from statistics import fmean
+from itertools import pairwise
+from statistics import fmean, median
 
 import numpy as np
 
@@ -20,6 +21,10 @@ _TOLERANCE = 0.1
 _SUREST_HEART = 0.999
 _COARSE_CYCLE = 8
 """In frames. Below this, one frame is more than the tolerance."""
+_USUAL_CYCLE = 30
+"""In frames. A drifting probe or a breath gives longer ones."""
+_USUAL_SYSTOLES = (0.28, 0.55)
+"""As shares of a cycle."""
 
 
 def beat_evidence(
@@ -43,6 +48,8 @@ def beat_evidence(
         "systole_misfit": _systole_misfit(keyframes, curves),
         "unused_heat": _unused_heat(keyframes, curves, cycle),
         "irregularity": _irregularity(keyframes),
+        "lopsidedness": _lopsidedness(keyframes),
+        "slowness": max(math.log(cycle / _USUAL_CYCLE), 0),
         "few_events": 1 / len(keyframes),
         "coarseness": min(_COARSE_CYCLE / cycle, 1),
         "disagreement": fmean([1 - agreement(keyframes, look, count) for look in other_looks] or [0]),
@@ -60,8 +67,8 @@ def refusal_evidence(curves: Curves) -> Evidence:
 
 
 def chance(evidence: Evidence, weights: Mapping[str, float]) -> float:
-    """A logistic regression. `weights` has one entry for each sign, and `bias`."""
-    total = weights["bias"] + sum(weights[name] * value for name, value in evidence.items())
+    """A logistic regression. `weights` has `bias`, and an entry for each sign that counts."""
+    total = weights["bias"] + sum(weights.get(name, 0) * value for name, value in evidence.items())
     return 1 / (1 + math.exp(-total))
 
 
@@ -96,6 +103,19 @@ def _unused_heat(keyframes: Sequence[Keyframe], curves: Curves, cycle: float) ->
     used = {(kind, frame + step) for kind, frame, *_ in keyframes for step in range(-tolerance, tolerance + 1)}
     peaks = find_peaks(curves["ed"], curves["es"], sigma=tolerance / 4)
     return min(sum(peak.heat for peak in peaks if (peak.type, peak.frame) not in used) / len(keyframes), 1)
+
+
+def _lopsidedness(keyframes: Sequence[Keyframe]) -> float:
+    """How far the typical systole's share of its cycle lies outside the usual ones."""
+    halves = {
+        kind: [later.frame - earlier.frame for earlier, later in pairwise(keyframes) if earlier.type == kind]
+        for kind in ("ED", "ES")
+    }
+    if not all(halves.values()):
+        return 0.0
+    systole, diastole = median(halves["ED"]), median(halves["ES"])
+    share = systole / (systole + diastole)
+    return max(_USUAL_SYSTOLES[0] - share, share - _USUAL_SYSTOLES[1], 0)
 
 
 def _irregularity(keyframes: Sequence[Keyframe]) -> float:
