@@ -7,6 +7,7 @@ from support.models import batch, tiny
 
 import echokeyframe
 from echokeyframe.decoding.trajectory import TrajectorySettings, decode_trajectory, filter_projection
+from echokeyframe.models.lmp.disturbance import disturbed
 from echokeyframe.models.lmp.modeling import contraction_loss, reconstruction_loss
 from echokeyframe.models.lmp.orientation import direction_of_contraction, inward_motion
 
@@ -56,6 +57,24 @@ def test_the_direction_of_contraction_is_found_wherever_it_points(toward_es, rin
     toward_es = torch.tensor(toward_es)
     found = direction_of_contraction([(3 + CONTRACTION[:, None] * toward_es, ring)])
     assert torch.cosine_similarity(found, toward_es, dim=0) > 0.99
+
+
+def test_a_disturbed_clip_looks_different_and_still_contracts(ring):
+    torch.manual_seed(0)
+    clips = disturbed(ring.expand(16, -1, -1, -1), 1.0)
+    assert (clips - ring).abs().mean() > 0.03
+    assert np.median([np.corrcoef(curve, CONTRACTION)[0, 1] for curve in inward_motion(clips)]) > 0.7
+
+
+def test_the_atria_do_not_make_a_beat_of_their_own():
+    frames = np.arange(120)
+    since_es = (frames - 15) % 40
+    contraction = np.exp(-((np.minimum(since_es, 40 - since_es) / 9) ** 2)) + 0.5 * np.exp(
+        -(((since_es - 21) / 3) ** 2)
+    )
+    settings = TrajectorySettings(filters="band-pass", fixed_axis=True)
+    events = decode_trajectory(contraction[:, None], None, np.ones(1), settings).keyframes
+    assert [event.frame for event in events if event.type == "ES" and event.frame < 100] == [15, 55, 95]
 
 
 def test_the_contraction_term_tells_the_two_ends_apart(ring):

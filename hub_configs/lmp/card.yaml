@@ -4,8 +4,8 @@ summary: >-
 license: apache-2.0
 limits:
   - It cannot tell a heart from anything else that moves. The package asks the `compact` model whether one is beating.
-  - It takes the ventricle to be nearer the probe than the atria, so on TEE it may swap ED and ES.
+  - It takes the ventricle to be nearer the probe than the atria, and was not trained on TEE, where it may swap ED and ES.
   - Where the ventricle fills early and then rests, ED may be put at the end of that early filling.
-  - A moving probe moves its trajectory as contraction does. It is weak on clips of under 10 frames a cycle.
-  - It has seen no real video in training. Its settings were chosen on labelled simulated clips, and checked on real ones.
+  - A swinging heart or a moving probe can move its trajectory as contraction does, and a bright valve can add a beat.
+  - It has seen no real video in training. Its settings, and this run among four, were chosen on labelled simulated and real clips.
   - Its scores are peak prominences, and are not calibrated. It gives no view.

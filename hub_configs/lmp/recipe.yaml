@@ -2,15 +2,16 @@
 config: config.json
 data:
   - kind: simulated
-    clips: 1400
+    clips: 4000
     validation_clips: 60
-    views: {A4C: 26, A2C: 10, A3C: 8, PLAX: 20, PSAX: 22, subcostal: 4, TEE: 12, fetal: 8}
+    views: {A4C: 26, A2C: 10, A3C: 8, PLAX: 22, PSAX: 22, subcostal: 5, fetal: 7}
     size: 80
     frames: [18, 26]
     frames_per_cycle: [7, 22]
     systole_only: 0
+    plain: true  # Inward motion can be measured in steady clips. `disturbance` then spoils them for the encoder.
 sampling: {window: 18}
-steps: 900
+steps: 2500
 batch_size: 10
 optimizer: muon
 learning_rate: 0.003

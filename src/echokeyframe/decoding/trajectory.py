@@ -25,6 +25,10 @@ _SHORTEST_FOR_BASELINE = 1.2
 """In cycles. In a shorter clip, a drift cannot be told from the beat."""
 _BAND_DRIFT_PENALTY = 1.5
 """This and the band did best on simulated clips with a moving probe. At 2, a valve's flutter passes for the beat."""
+_FUNDAMENTAL_SHARE, _NEAR_CYCLE = 0.5, 0.1
+"""The atria make a second wave in each beat. A wave about twice as long, with this share of the power, is the beat."""
+_CLOSEST_BEATS = 0.6
+"""In cycles, with the band-pass. A lesser peak that is nearer than this is the atria's contraction."""
 _CLEAR_DROP = 0.1
 """As a share of the curve's range. A peak that the curve falls from by this much on both sides is no edge event."""
 _EDGE_SHORTFALL = 0.2
@@ -61,10 +65,11 @@ def decode_trajectory(
         axis = -axis if axis @ toward_es < 0 else axis
     projected = (trajectory - trajectory.mean(0)) @ axis
     filtered = filter_projection(projected, fps, settings)
+    closest = _CLOSEST_BEATS * _band_cycle(projected) if settings.filters == "band-pass" else 1
     span = float(np.ptp(filtered))
     curves = {"phase": (filtered.max() - filtered) / max(span, 1e-12), "trajectory": trajectory}
     is_beating = span > 0 and roughness(projected) < settings.largest_roughness
-    return Detection(_extremes(filtered, settings) if is_beating else [], curves, axis=axis.tolist())
+    return Detection(_extremes(filtered, settings, closest) if is_beating else [], curves, axis=axis.tolist())
 
 
 def principal_axis(trajectory: NDArray, settings: TrajectorySettings) -> NDArray:
@@ -84,10 +89,9 @@ def filter_projection(projected: NDArray, fps: float | None, settings: Trajector
     """Step 3: smooth, and remove baseline wander where there is any. Frequencies are in cycles a frame."""
     from scipy import signal  # Slow to import, and only LMP needs it.
 
-    frequencies, power = signal.periodogram(projected, nfft=max(4 * len(projected), 256))
     if settings.filters == "band-pass":
-        could_beat = frequencies < 1 / _SHORTEST_CYCLE
-        return _band_pass(projected, _main_cycle(frequencies[could_beat], power[could_beat], _BAND_DRIFT_PENALTY))
+        return _band_pass(projected, _band_cycle(projected))
+    frequencies, power = _spectrum(projected)
     if settings.filters == "bounded":
         cycle = _main_cycle(frequencies, power)
         window = min(settings.smoothing_ms / 1000 * fps if fps else np.inf, _WIDEST_SMOOTHING * cycle)
@@ -105,6 +109,23 @@ def filter_projection(projected: NDArray, fps: float | None, settings: Trajector
         return smoothed
     high_pass = signal.butter(_BUTTERWORTH_ORDER, cutoff, "highpass", output="sos", fs=1)
     return signal.sosfiltfilt(high_pass, smoothed, padtype="even", padlen=len(smoothed) - 1)
+
+
+def _spectrum(projected: NDArray) -> tuple[NDArray, NDArray]:
+    from scipy import signal
+
+    return signal.periodogram(projected, nfft=max(4 * len(projected), 256))
+
+
+def _band_cycle(projected: NDArray) -> float:
+    frequencies, power = _spectrum(projected)
+    could_beat = frequencies < 1 / _SHORTEST_CYCLE
+    cycle = _main_cycle(frequencies[could_beat], power[could_beat], _BAND_DRIFT_PENALTY)
+    own, doubled = (
+        power[np.abs(frequencies * length - 1) < _NEAR_CYCLE].max(initial=0) for length in (cycle, 2 * cycle)
+    )
+    is_overtone = 2 * cycle <= len(projected) and doubled > _FUNDAMENTAL_SHARE * own
+    return 2 * cycle if is_overtone else cycle
 
 
 def _main_cycle(frequencies: NDArray, power: NDArray, drift_penalty: float = 1.0) -> float:
@@ -126,8 +147,8 @@ def roughness(values: NDArray) -> float:
     return float(np.mean(np.diff(values) ** 2) / (2 * values.var()))
 
 
-def _extremes(filtered: NDArray, settings: TrajectorySettings) -> list[Keyframe]:
-    """Step 4: peaks are ES and valleys are ED."""
+def _extremes(filtered: NDArray, settings: TrajectorySettings, closest: float) -> list[Keyframe]:
+    """Step 4: peaks are ES and valleys are ED. Of two peaks within `closest` frames, the higher is kept."""
     from scipy import signal
 
     span = float(np.ptp(filtered))
@@ -136,7 +157,8 @@ def _extremes(filtered: NDArray, settings: TrajectorySettings) -> list[Keyframe]
     for kind, curve in sides:
         # With low ends, a peak near an edge is judged by its inner side alone.
         padded = np.pad(curve, 1, constant_values=curve.min())
-        frames, found = signal.find_peaks(padded, prominence=settings.prominence * span)
+        distance = closest if kind == "ES" else 1
+        frames, found = signal.find_peaks(padded, prominence=settings.prominence * span, distance=distance)
         for frame, height in zip((frames - 1).tolist(), found["prominences"].tolist(), strict=True):
             if _is_supported(curve, frame, span, settings.edge_slope):
                 keyframes.append(Keyframe(kind, frame, min(height / span, 1.0)))

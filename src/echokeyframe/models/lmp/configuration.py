@@ -25,6 +25,8 @@ class LmpConfig(LmpSettings, KeyframeConfig):
     """A departure: the decoder gives a displacement of the clip's mean frame, and need not learn to draw anatomy."""
     contraction_weight: float = 0.0
     """A departure: one more loss term turns the first motion axis toward contraction, in every view alike."""
+    disturbance: float = 0.0
+    """A departure: for that term, the encoder sees the clip moved, shaken and noisy. 1 is about a restless hand."""
 
     def check(self) -> None:
         super().check()

@@ -7,6 +7,7 @@ from transformers import initialization as init
 
 from echokeyframe.models.base import KeyframeModel
 from echokeyframe.models.lmp.configuration import LmpConfig
+from echokeyframe.models.lmp.disturbance import disturbed
 from echokeyframe.models.lmp.layers import edge_shifts, frame_decoder, frame_encoder, two_layer_mlp, warp
 from echokeyframe.models.lmp.orientation import direction_of_contraction, inward_motion, standardised
 from echokeyframe.models.losses import Labels
@@ -110,7 +111,9 @@ class LmpModel(KeyframeModel):
             pictures = self.render(static, torch.cat([torch.zeros_like(motion[:, :1]), motion], 1), pixel_values)
             loss_parts = reconstruction_loss(pictures[:, :1], pictures[:, 1:], pixel_values)
             if weight := self.config.contraction_weight:
-                loss_parts["contraction"] = weight * contraction_loss(motion[..., 0], pixel_values)
+                is_disturbed = self.training and self.config.disturbance
+                seen = self.encode(disturbed(pixel_values, self.config.disturbance))[1] if is_disturbed else motion
+                loss_parts["contraction"] = weight * contraction_loss(seen[..., 0], pixel_values)
         return LmpOutput(
             logits=motion,
             hidden_states=(embeddings,),

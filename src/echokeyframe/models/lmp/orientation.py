@@ -12,8 +12,12 @@ _SIDE = 32
 """Pixels. At this size a wall moves about one pixel, which is as far as a slope can follow it."""
 _VENTRICLE_HEIGHT = -0.3
 """From -1 at the top to 1 at the bottom. The ventricle is nearer the probe than the atria, which swell in systole."""
-_VENTRICLE_REACH = 0.6
+_VENTRICLE_REACH = 0.5
 """Tissue counts less beyond this many half sides. It and the height were chosen on simulated clips of all views."""
+_CORE = 0.22
+"""In half sides. Within about this of the ventricle's middle, no direction is clearly inward."""
+_STEPS_WEIGHT = 2
+"""Added steps follow simulated ventricles better than shifts from the mean frame do."""
 
 
 def inward_motion(frames: Tensor) -> Tensor:
@@ -25,7 +29,7 @@ def inward_motion(frames: Tensor) -> Tensor:
     pictures = F.adaptive_avg_pool2d(frames.float(), _SIDE).sqrt()
     from_mean = _inward_shift(pictures.mean(1, keepdim=True), pictures)
     step_by_step = F.pad(_inward_shift(pictures[:, :-1], pictures[:, 1:]), (1, 0)).cumsum(1)
-    return standardised(standardised(from_mean) + standardised(step_by_step))
+    return standardised(standardised(from_mean) + _STEPS_WEIGHT * standardised(step_by_step))
 
 
 def _inward_shift(before: Tensor, after: Tensor) -> Tensor:
@@ -37,8 +41,9 @@ def _inward_shift(before: Tensor, after: Tensor) -> Tensor:
 
     across = torch.linspace(-1, 1, _SIDE, device=after.device)
     down = across[:, None] - _VENTRICLE_HEIGHT
-    inward = change * (slope_across * across + slope_down * down) / damped
-    nearness = torch.exp(-0.5 * (across.square() + down.square()) / _VENTRICLE_REACH**2)
+    squared_distance = across.square() + down.square()
+    inward = change * (slope_across * across + slope_down * down) / damped * torch.rsqrt(squared_distance + _CORE**2)
+    nearness = torch.exp(-0.5 * squared_distance / _VENTRICLE_REACH**2)
     return (inward * nearness).mean((2, 3))
 
 
