@@ -51,8 +51,8 @@ def test_compact_on_real_clips(script, real_data):
     """The limits leave room for one or two clips to fall the other way on another processor."""
     figures = script["figures"](real_data, script["judge"](real_data, "compact"))
     assert figures["f1_clips"] >= 0.96
-    assert figures["f1_hard"] >= 0.89
-    assert figures["no_heart_with_beats"] <= 3
+    assert figures["f1_hard"] >= 0.905
+    assert figures["no_heart_with_beats"] <= 2
     assert figures["wrong_and_not_flagged"] <= 2
     assert figures["hearts_right_but_flagged"] <= 0.17 * figures["hearts"]
     assert figures["no_heart_right_but_flagged"] <= 0.17 * figures["no_heart"]
@@ -80,7 +80,7 @@ def test_a_beat_that_is_cut_from_ed_to_ed_keeps_both(ordinary_clips, detect):
     assert np.mean(both_found) >= 0.8
 
 
-@pytest.mark.parametrize(("name", "least"), [("frameone", 0.9), ("lmp", 0.75)])
+@pytest.mark.parametrize(("name", "least"), [("frameone", 0.9), ("lmp", 0.83)])
 def test_the_papers_models_on_real_clips(name, least, ordinary_clips, real_data):
     labels, clips = zip(*ordinary_clips, strict=True)
     results = echokeyframe.load(name)(list(clips))
