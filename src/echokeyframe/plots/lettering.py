@@ -48,9 +48,9 @@ _WEAK_SHARE = 0.4
 _STILL_SHARE = 0.7
 """A pixel may be writing if it changes by less than this share of what its surroundings do."""
 _SURELY_STILL_WRITING = 8.0
-"""Sharpness in that picture of stillness. Dark specks between walls stay below it."""
+"""Sharpness in that picture of stillness. Most dark specks between walls stay below it, and writing rises above."""
 _LARGEST_STEP = 60
-"""In grey levels."""
+"""In grey levels. At half of this, more grey names were missed on real clips."""
 _NOISE_SPREAD = 1.0
 """In grey levels. Where all changes are this small, the stiller pixels mean nothing."""
 

@@ -14,7 +14,7 @@ from echokeyframe.simulation.animation import weighted_sum
 from echokeyframe.simulation.noise import log_uniform, smooth_field, wander
 
 _VIDEO_CRF = (15, 30)
-"""These small pictures lose about as much as a full screen does at a setting 8 higher."""
+"""Below the settings of a poor export, since a small picture loses more of the heart at the same setting."""
 
 
 def record(rng: Generator, pictures: Frames, shown: NDArray[np.int_], cycle: float, is_from_volume: bool) -> Frames:
@@ -102,7 +102,7 @@ def _compress_as_video(rng: Generator, pictures: Frames) -> None:
     encoder.height, encoder.width = pictures.shape[1:]
     encoder.pix_fmt, encoder.time_base = "gray", Fraction(1, 30)
     encoder.color_range = ColorRange.JPEG
-    # One thread gives the same bytes on every machine.
+    # With one thread, the bytes do not depend on the machine's cores.
     encoder.options = {"crf": str(rng.integers(*_VIDEO_CRF)), "preset": "veryfast", "threads": "1"}
     frames = [av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "gray") for picture in pictures]
     packets = [packet for frame in [*frames, None] for packet in encoder.encode(frame)]

@@ -26,7 +26,7 @@ class LmpConfig(LmpSettings, KeyframeConfig):
     contraction_weight: float = 0.0
     """A departure: one more loss term turns the first motion axis toward contraction, in every view alike."""
     disturbance: float = 0.0
-    """A departure: for that term, the encoder sees the clip moved, shaken and noisy. 1 is about a restless hand."""
+    """A departure: for that term, the encoder sees a spoiled clip. This scales its sway, and 0 turns all of it off."""
 
     def check(self) -> None:
         super().check()

@@ -35,7 +35,7 @@ def disturbed(frames: Tensor, strength: float) -> Tensor:
 
 
 def _flashes(frames: Tensor) -> Tensor:
-    """From 0 to 1, in the shape of `frames`. Real valves are brighter than drawn ones, and must not pass for walls."""
+    """From 0 to 1, in the shape of `frames`. A bright valve comes and goes like this, and must not pass for a wall."""
     batch, count, height, width = frames.shape
     down, across = (torch.linspace(-1, 1, side, device=frames.device) for side in (height, width))
     x, y = _FLASH_SCATTER * torch.randn(2, batch, 1, 1, 1, device=frames.device)

@@ -13,7 +13,7 @@ _SIDE = 32
 _VENTRICLE_HEIGHT = -0.3
 """From -1 at the top to 1 at the bottom. The ventricle is nearer the probe than the atria, which swell in systole."""
 _VENTRICLE_REACH = 0.5
-"""Tissue counts less beyond this many half sides. It and the height were chosen on simulated clips of all views."""
+"""Tissue counts less beyond this many half sides. It and the height were chosen on simulated and real clips."""
 _CORE = 0.22
 """In half sides. Within about this of the ventricle's middle, no direction is clearly inward."""
 _STEPS_WEIGHT = 2
