@@ -64,8 +64,11 @@ def decode_trajectory(
         axis = principal_axis(trajectory, settings)
         axis = -axis if axis @ toward_es < 0 else axis
     projected = (trajectory - trajectory.mean(0)) @ axis
-    filtered = filter_projection(projected, fps, settings)
-    closest = _CLOSEST_BEATS * _band_cycle(projected) if settings.filters == "band-pass" else 1
+    if settings.filters == "band-pass":
+        cycle = _band_cycle(projected)
+        filtered, closest = _band_pass(projected, cycle), _CLOSEST_BEATS * cycle
+    else:
+        filtered, closest = filter_projection(projected, fps, settings), 1
     span = float(np.ptp(filtered))
     curves = {"phase": (filtered.max() - filtered) / max(span, 1e-12), "trajectory": trajectory}
     is_beating = span > 0 and roughness(projected) < settings.largest_roughness
@@ -86,11 +89,9 @@ def principal_axis(trajectory: NDArray, settings: TrajectorySettings) -> NDArray
 
 
 def filter_projection(projected: NDArray, fps: float | None, settings: TrajectorySettings) -> NDArray:
-    """Step 3: smooth, and remove baseline wander where there is any. Frequencies are in cycles a frame."""
+    """Step 3, published or bounded: smooth, and remove any baseline wander. Frequencies are in cycles a frame."""
     from scipy import signal  # Slow to import, and only LMP needs it.
 
-    if settings.filters == "band-pass":
-        return _band_pass(projected, _band_cycle(projected))
     frequencies, power = _spectrum(projected)
     if settings.filters == "bounded":
         cycle = _main_cycle(frequencies, power)
