@@ -15,6 +15,8 @@ from echokeyframe.simulation.noise import log_uniform, smooth_field, wander
 
 _VIDEO_CRF = (15, 30)
 """Below the settings of a poor export, since a small picture loses more of the heart at the same setting."""
+_REPEATABLE = {"threads": "1", "x264-params": "cpu-independent=1"}
+"""Without these, x264 can give other bytes for the same small pictures from one call to the next."""
 
 
 def record(rng: Generator, pictures: Frames, shown: NDArray[np.int_], cycle: float, is_from_volume: bool) -> Frames:
@@ -102,8 +104,7 @@ def _compress_as_video(rng: Generator, pictures: Frames) -> None:
     encoder.height, encoder.width = pictures.shape[1:]
     encoder.pix_fmt, encoder.time_base = "gray", Fraction(1, 30)
     encoder.color_range = ColorRange.JPEG
-    # With one thread, the bytes do not depend on the machine's cores.
-    encoder.options = {"crf": str(rng.integers(*_VIDEO_CRF)), "preset": "veryfast", "threads": "1"}
+    encoder.options = {"crf": str(rng.integers(*_VIDEO_CRF)), "preset": "veryfast"} | _REPEATABLE
     frames = [av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "gray") for picture in pictures]
     packets = [packet for frame in [*frames, None] for packet in encoder.encode(frame)]
     pictures[:] = [frame.to_ndarray(format="gray") for packet in [*packets, None] for frame in decoder.decode(packet)]
